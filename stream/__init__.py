@@ -1,0 +1,1 @@
+"""Moves frames between sources, worker processes and sinks. Knows nothing of pedestrians."""

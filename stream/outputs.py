@@ -1,0 +1,22 @@
+"""Checks, made before any work, that writing a file will succeed and destroy nothing."""
+
+import os
+import tempfile
+from pathlib import Path
+
+from .errors import InputError
+
+
+def check_writable(path: Path, overwrite: bool) -> None:
+    if path.is_dir():
+        raise InputError(f"{path}: is a folder")
+    if os.path.lexists(path):
+        if not overwrite:
+            raise InputError(f"{path}: already exists; pass --overwrite to replace it")
+        if path.exists() and not os.access(path, os.W_OK):
+            raise InputError(f"{path}: cannot be written: Permission denied")
+    if not path.exists():
+        try:
+            tempfile.TemporaryFile(dir=path.resolve().parent).close()
+        except OSError as error:
+            raise InputError(f"{path}: cannot be written: {error.strerror}") from None

@@ -1,0 +1,35 @@
+"""What every source of frames offers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..picture import Picture
+
+
+@dataclass(frozen=True)
+class Capture:
+    """One frame as its source delivered it."""
+
+    picture: Picture | None  # None if it could not be read; `problem` then says why
+    time: float  # seconds, from the source's own timestamps
+    image: str | None = None  # the file's name, for photos
+    problem: str | None = None
+
+
+class Source(ABC):
+    """A checked description of where frames come from. It holds nothing open, so it can be sent to a process."""
+
+    name: str  # shown in every output, so it never holds a password
+    live = False  # frames come at the source's pace, and are dropped if nobody is ready for them
+    frame_count: int | None = None  # as declared, for progress
+    frame_rate: float | None = None
+
+    @abstractmethod
+    def captures(self) -> Iterator[Capture]:
+        """Open the source and deliver its frames. Raises DamagedSource at the end if some were lost."""
+
+    def reads(self, path: Path) -> bool:
+        """Whether writing to `path` would destroy some of this source."""
+        return False

@@ -1,0 +1,71 @@
+"""A photo, or a folder of them."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from ..errors import DamagedSource, InputError
+from ..picture import Picture, check_size
+from .base import Capture, Source
+from .decoding import FALLBACK_RATE
+
+IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
+
+
+def is_image(path: Path) -> bool:
+    return path.suffix.lower() in IMAGE_SUFFIXES and not path.name.startswith(".")
+
+
+def natural_order(path: Path) -> list[int | str]:
+    """A sort key that puts 2.jpg before 10.jpg."""
+    return [int(part) if index % 2 else part for index, part in enumerate(re.split(r"(\d+)", path.name))]
+
+
+def list_images(folder: Path) -> list[Path]:
+    return sorted(sorted(path for path in folder.iterdir() if is_image(path) and path.is_file()), key=natural_order)
+
+
+def read_image(path: Path) -> np.ndarray:
+    """Upright 8-bit BGR."""
+    try:
+        bgr = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR)
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from None
+    except cv2.error:
+        bgr = None
+    if bgr is None:
+        raise InputError(f"{path}: not an image, or damaged")
+    check_size(bgr.shape[1], bgr.shape[0], str(path))
+    return bgr
+
+
+class Images(Source):
+    frame_rate = FALLBACK_RATE
+
+    def __init__(self, path: Path) -> None:
+        self.name = path.resolve().name if path.is_dir() else path.name
+        self.paths = list_images(path) if path.is_dir() else [path]
+        self.frame_count = len(self.paths)
+        if not self.paths:
+            raise InputError(f"{path}: holds no images ({' '.join(sorted(IMAGE_SUFFIXES))})")
+        if not path.is_dir():
+            read_image(path)
+
+    def captures(self) -> Iterator[Capture]:
+        problems: list[InputError] = []
+        for index, path in enumerate(self.paths):
+            time = index / FALLBACK_RATE
+            try:
+                capture = Capture(Picture.from_bgr(read_image(path)), time, path.name)
+            except InputError as error:
+                problems.append(error)
+                capture = Capture(None, time, path.name, "undecodable")
+            yield capture
+        if problems:
+            raise DamagedSource(f"{len(problems)} of {len(self.paths)} images unreadable, the first: {problems[0]}")
+
+    def reads(self, path: Path) -> bool:
+        return path.exists() and any(path.samefile(image) for image in self.paths)

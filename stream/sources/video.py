@@ -1,0 +1,70 @@
+"""A video file."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import av
+from av.container import InputContainer
+
+from ..errors import DamagedSource, InputError
+from .base import Capture, Source
+from .decoding import Decoder, video_stream
+
+# FFmpeg would also play a text file as terminal art, and follow a playlist to other files and addresses.
+_CONTAINERS = (
+    "mov,avi,matroska,mpegts,mpeg,mpegvideo,flv,asf,ogg,mxf,nut,dv,dhav,ivf,gif,yuv4mpegpipe,"
+    "h264,hevc,m4v,mjpeg,mpjpeg,jpeg_pipe,obu"
+)
+
+
+class VideoFile(Source):
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.name = path.name
+        with self._open() as container:
+            stream = video_stream(container, str(path))
+            self.frame_rate = float(stream.guessed_rate) if stream.guessed_rate else None
+            self.frame_count = stream.frames or None
+            if not self.frame_count and container.duration and self.frame_rate:
+                self.frame_count = round(container.duration / av.time_base * self.frame_rate)
+
+    def _open(self) -> InputContainer:
+        options = {"format_whitelist": _CONTAINERS, "protocol_whitelist": "file"}
+        try:
+            # The prefix keeps a name with a colon from being read as a protocol.
+            return av.open(f"file:{self.path}", container_options=options, metadata_errors="replace")
+        except av.FFmpegError as error:
+            cause = error.strerror if isinstance(error, OSError) else "not a video file, or its header is damaged"
+            raise InputError(f"{self.path}: {cause}") from None
+
+    def captures(self) -> Iterator[Capture]:
+        with self._open() as container:
+            decoder = Decoder(container, str(self.path))
+            yield from decoder.captures()
+            if _ended_early(decoder):
+                decoder.note_damage("the file is cut off")
+            if decoder.damage:
+                raise DamagedSource(f"{self.path}: {decoder.damage}")
+
+    def reads(self, path: Path) -> bool:
+        return path.exists() and path.samefile(self.path)
+
+
+def _ended_early(decoder: Decoder) -> bool:
+    """A cut-off file can end with no error: only its header's count and length tell."""
+    stream, container = decoder.stream, decoder.container
+    if not decoder.packet_count:
+        return True
+    if stream.frames and decoder.packet_count >= stream.frames:
+        return False
+    if stream.frames and container.format.name == "avi" and stream.time_base:
+        # AVI counts time in frames, empty ones too; FFmpeg shortens the duration of a cut file to fit its size.
+        return decoder.time + 3 * decoder.interval < float(stream.frames * stream.time_base)
+    if stream.duration and stream.time_base:
+        declared = float(stream.duration * stream.time_base)
+    elif "DURATION" in stream.metadata:  # Matroska's length of this track, HH:MM:SS.fraction
+        hours, minutes, seconds = map(float, stream.metadata["DURATION"].split(":"))
+        declared = 3600 * hours + 60 * minutes + seconds - (container.start_time or 0) / av.time_base
+    else:
+        return False
+    return decoder.time + max(3 * decoder.interval, 1.0 * (not stream.frames)) < declared
