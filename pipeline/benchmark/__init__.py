@@ -1,0 +1,1 @@
+"""Labelled data sets, and how well detections match them."""
