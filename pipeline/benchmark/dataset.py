@@ -11,6 +11,14 @@ from .footage import Shot, read_shots
 from .labels import Labels
 
 
+@dataclass(frozen=True)
+class CocoIds:
+    """How a COCO results file refers to this set."""
+
+    images: dict[str, str]  # id -> `Labels.image`
+    person_categories: set[int]
+
+
 @dataclass(frozen=True, eq=False)
 class Dataset:
     name: str
@@ -18,6 +26,8 @@ class Dataset:
     shots: list[Shot]  # the picture of each
     label_files: list[Path] = field(default_factory=list)
     is_video: bool = False  # neighbours are near copies, even where each frame is a file
+    scoring_step: int = 1  # the set's own benchmark scores one frame in so many
+    coco_ids: CocoIds | None = None
 
     def pictures(self, indices: Sequence[int] | None = None) -> Iterator[tuple[Labels, Picture]]:
         chosen = self if indices is None else self.subset(indices)
@@ -38,3 +48,20 @@ class Dataset:
     def files(self) -> set[Path]:
         """Everything that is read, so that no output replaces it."""
         return {*self.label_files, *(shot.path for shot in self.shots)}
+
+
+def joined(name: str, recordings: Sequence[Dataset]) -> Dataset:
+    """Several recordings as one set. If there are two or more, images are named `sequence/image`."""
+    if len(recordings) == 1:
+        return recordings[0]
+    return replace(
+        recordings[0],
+        name=name,
+        labels=[
+            replace(labels, image=f"{shot.sequence}/{labels.image}")
+            for part in recordings
+            for labels, shot in zip(part.labels, part.shots, strict=True)
+        ],
+        shots=[shot for part in recordings for shot in part.shots],
+        label_files=[path for part in recordings for path in part.label_files],
+    )

@@ -1,8 +1,9 @@
 """Where a data set's pictures are, and how to read some of them."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import count, groupby
 from pathlib import Path
 
 from ...stream.errors import DamagedSource, InputError
@@ -10,6 +11,7 @@ from ...stream.picture import Picture
 from ...stream.sources.base import Source
 from ...stream.sources.files import open_path
 from ...stream.sources.images import read_image
+from .seq import SeqFile
 
 
 @dataclass(frozen=True)
@@ -17,7 +19,8 @@ class Shot:
     """A photo, or one frame of a video. The file may be absent: scoring detections needs no pixels."""
 
     path: Path
-    frame: int | None = None
+    frame: int | None = None  # from 0, if `path` is a video
+    sequence: str = ""  # which recording, where result files are kept one a recording
 
     @property
     def name(self) -> str:
@@ -27,6 +30,12 @@ class Shot:
 def shots_in(path: Path) -> list[Shot]:
     """Every frame of a video. Decoded to count them, since a header's count can be wrong."""
     return [Shot(path, frame) for frame, _ in enumerate(_decode(_open_video(path), path))]
+
+
+def frames_of(shots: Sequence[Shot]) -> list[int]:
+    """Each shot's index from 0 in its own recording. Photos count in their order."""
+    counters: dict[str, Iterator[int]] = defaultdict(count)
+    return [next(counters[shot.sequence]) if shot.frame is None else shot.frame for shot in shots]
 
 
 def read_shots(shots: Sequence[Shot]) -> Iterator[Picture]:
@@ -45,7 +54,7 @@ def read_shots(shots: Sequence[Shot]) -> Iterator[Picture]:
 
 
 def _open_video(path: Path) -> Source:
-    return open_path(path)
+    return SeqFile(path) if path.suffix.lower() == ".seq" else open_path(path)
 
 
 def _decode(source: Source, path: Path) -> Iterator[Picture]:

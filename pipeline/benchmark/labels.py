@@ -9,18 +9,28 @@ import numpy as np
 from ...stream.errors import InputError
 
 MAX_COORDINATE = 1e6  # far outside any frame, and small enough that areas stay exact
+MIN_SIDE = 1e-6  # smaller sides could round to an area of 0
 MAX_BOXES_PER_IMAGE = 5000
 
 Box = tuple[float, float, float, float]  # x, y, w, h in pixels from the top-left corner
 
 
-def checked_box(values: Sequence[float], where: str) -> Box:
-    x, y, w, h = values
-    if not all(abs(value) <= MAX_COORDINATE for value in values):
+def check_box(box: Box, where: str) -> None:
+    x, y, w, h = box
+    if not all(abs(value) <= MAX_COORDINATE for value in box):
         raise InputError(f"{where}: the box {x:g} {y:g} {w:g} {h:g} is not within {MAX_COORDINATE:,.0f} pixels")
-    if w <= 0 or h <= 0:
+    if w < MIN_SIDE or h < MIN_SIDE:
         raise InputError(f"{where}: a box's width and height must be above 0, not {w:g} and {h:g}")
-    return x, y, w, h
+
+
+def from_one_based(box: Sequence[float]) -> Box:
+    return box[0] - 1, box[1] - 1, box[2], box[3]
+
+
+def from_inclusive_corners(corners: Sequence[float], origin: float) -> Box:
+    """From the first and last pixel inside the box, where the top-left pixel is numbered `origin`."""
+    left, top, right, bottom = corners
+    return left - origin, top - origin, right - left + 1, bottom - top + 1
 
 
 @dataclass(frozen=True)
@@ -33,7 +43,7 @@ class Mark:
     visible: float = math.nan
 
     def __post_init__(self) -> None:
-        checked_box(self.box, self.where)
+        check_box(self.box, self.where)
         if self.visible < 0 or self.visible > 1:
             raise InputError(f"{self.where}: the visible share must be from 0 to 1, not {self.visible:g}")
 

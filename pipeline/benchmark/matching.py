@@ -60,8 +60,7 @@ def assign(labels: Labels, detections: Detections, protocol: Protocol) -> Matche
     in_region = (_intersections(boxes, regions) >= MIN_OVERLAP * areas[:, None]).any(axis=1)
     outcomes = np.where(in_region | ~tall_enough, IGNORED, FALSE).astype(np.int8)
 
-    shared = _intersections(boxes, people)
-    overlaps = shared / (areas[:, None] + people[:, 2] * people[:, 3] - shared)
+    overlaps = iou(boxes, people)
     near = np.flatnonzero(tall_enough & (overlaps >= MIN_OVERLAP).any(axis=1))
     # Equal scores are ordered by box, so that the order of a file's rows never changes a result.
     order = np.lexsort((*boxes[near].T[::-1], detections.scores[near]))[::-1]
@@ -72,6 +71,12 @@ def assign(labels: Labels, detections: Detections, protocol: Protocol) -> Matche
             free[best] = False
             outcomes[detection] = HIT
     return Matches(outcomes, np.flatnonzero(counts)[free])
+
+
+def iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """len(a) x len(b) ratios of intersection to union."""
+    shared = _intersections(a, b)
+    return shared / ((a[:, 2] * a[:, 3])[:, None] + b[:, 2] * b[:, 3] - shared)
 
 
 def _intersections(a: np.ndarray, b: np.ndarray) -> np.ndarray:

@@ -1,1 +1,1 @@
-"""One module a label format, each with `find(path) -> Path | None` and `read(found, person_class) -> Dataset`."""
+"""One module a label format, each with `find(path)`, which lists its label files there, and `read(files, ...)`."""

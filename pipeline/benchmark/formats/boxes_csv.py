@@ -8,19 +8,17 @@ from ..dataset import Dataset
 from ..labels import Labels, Mark
 from ..names import ImageIndex
 from ..tables import Row, read_table
-from ..text import quoted
+from ..text import flag, quoted
 from .layout import shots_beside
 
-_YES = {"1", "1.0", "1,0", "true", "yes"}
-_NO = {"", "0", "0.0", "0,0", "false", "no"}
 
-
-def find(path: Path) -> Path | None:
+def find(path: Path) -> list[Path]:
     found = path / "boxes.csv" if path.is_dir() else path
-    return found if found.suffix.lower() in (".csv", ".tsv") and found.exists() else None
+    return [found] if found.suffix.lower() in (".csv", ".tsv") and found.exists() else []
 
 
-def read(path: Path, person_class: str | None) -> Dataset:
+def read(files: list[Path], person_class: str | None) -> Dataset:
+    (path,) = files
     rows = read_table(path, required=("image", *"xywh"), numeric=(*"xywh", "visible"))
     shots = shots_beside(path, path.parent)
     if not shots:
@@ -38,8 +36,6 @@ def read(path: Path, person_class: str | None) -> Dataset:
 
 
 def _mark(row: Row) -> Mark:
-    ignore = row["ignore"].lower()
-    if ignore not in _YES | _NO:
-        raise InputError(f"{row.where}: ignore must be 0 or 1, not {quoted(row['ignore'])}")
+    ignore = flag(row["ignore"], row.where, "ignore")
     x, y, w, h = (row.number(column) for column in "xywh")
-    return Mark((x, y, w, h), row.where, ignore in _YES, row.number("visible") if row["visible"] else math.nan)
+    return Mark((x, y, w, h), row.where, ignore, row.number("visible") if row["visible"] else math.nan)

@@ -1,0 +1,14 @@
+"""Imports of the optional libraries."""
+
+import importlib
+from types import ModuleType
+
+from ...stream.errors import InputError
+
+
+def require(module: str, purpose: str) -> ModuleType:
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        library = module.partition(".")[0]
+        raise InputError(f"{purpose} needs {library}: pip install 'pedsight[workbench]'") from None
