@@ -15,3 +15,7 @@ class InputError(PedsightError):
 
 class DamagedSource(PedsightError):
     """Part of a source could not be read. Raised after every readable frame has been delivered."""
+
+
+class SourceLost(PedsightError):
+    """A live source could not be opened, or stopped. It is worth trying again."""

@@ -2,9 +2,11 @@
 
 import os
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 
 from .errors import InputError
+from .sources.base import Source
 
 
 def check_writable(path: Path, overwrite: bool) -> None:
@@ -20,3 +22,10 @@ def check_writable(path: Path, overwrite: bool) -> None:
             tempfile.TemporaryFile(dir=path.resolve().parent).close()
         except OSError as error:
             raise InputError(f"{path}: cannot be written: {error.strerror}") from None
+
+
+def check_output(path: Path, overwrite: bool, inputs: Iterable[Path] = (), sources: Iterable[Source] = ()) -> None:
+    same_file = path.exists() and any(other.exists() and path.samefile(other) for other in inputs)
+    if same_file or any(source.reads(path) for source in sources):
+        raise InputError(f"{path}: is an input, so it cannot be an output")
+    check_writable(path, overwrite)

@@ -54,6 +54,9 @@ class Picture:
     def height(self) -> int:
         return self.planes[0].shape[0]
 
+    def copy(self) -> "Picture":
+        return Picture(tuple(plane.copy() for plane in self.planes))
+
     def copy_to(self, buffer: np.ndarray) -> None:
         target = Picture.in_buffer(buffer, self.layout, self.width, self.height)
         for destination, plane in zip(target.planes, self.planes, strict=True):

@@ -2,8 +2,9 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from time import time as wall_clock
 
 from ..picture import Picture
 
@@ -16,6 +17,7 @@ class Capture:
     time: float  # seconds, from the source's own timestamps
     image: str | None = None  # the file's name, for photos
     problem: str | None = None
+    arrived: float = field(default_factory=wall_clock)
 
 
 class Source(ABC):
@@ -23,6 +25,9 @@ class Source(ABC):
 
     name: str  # shown in every output, so it never holds a password
     live = False  # frames come at the source's pace, and are dropped if nobody is ready for them
+    reconnects = False  # `captures` raises SourceLost and is called again, and the source's clock may then restart
+    budget = 0.2  # seconds from capture to publishing, if live
+    timeout = 5.0  # seconds for opening and for each read, if live
     frame_count: int | None = None  # as declared, for progress
     frame_rate: float | None = None
 

@@ -9,7 +9,6 @@ from av.video.stream import VideoStream
 
 from ..errors import InputError
 from ..picture import MAX_SIDE, Picture, check_size
-from .base import Capture
 
 _BT601 = {2, 5, 6}  # AVColorSpace: unspecified (FFmpeg then takes BT.601), BT470BG, SMPTE170M
 _FULL_RANGE = 2  # AVCOL_RANGE_JPEG
@@ -47,12 +46,11 @@ def to_picture(frame: av.VideoFrame) -> Picture:
 
 
 class Decoder:
-    """Decodes one track to its end, carrying on past bad packets and noting the first sign of damage."""
+    """Decodes one track, carrying on past bad packets and noting the first sign of damage."""
 
     def __init__(self, container: InputContainer, name: str) -> None:
         self.container = container
         self.stream = video_stream(container, name)
-        self.packet_count = 0
         self.time = 0.0
         self.damage: str | None = None
         self._origin: float | None = None
@@ -61,31 +59,22 @@ class Decoder:
     def note_damage(self, cause: str) -> None:
         self.damage = self.damage or f"damaged at {self.time:.2f} s ({cause})"
 
-    def captures(self) -> Iterator[Capture]:
-        try:
-            for packet in self.container.demux(self.stream):
-                self.packet_count += packet.size > 0
-                if packet.is_corrupt:
-                    self.note_damage("corrupt data")
-                yield from self._decode(packet)
-        except av.FFmpegError as error:
-            # `strerror` only: the whole message holds the address, password included.
-            self.note_damage(str(error.strerror))
-            yield from self._decode(None)
-
-    def _decode(self, packet: av.Packet | None) -> Iterator[Capture]:
+    def decode(self, packet: av.Packet | None) -> Iterator[tuple[av.VideoFrame | None, float]]:
+        """The frames that a packet completes, with their times; None stands for one that could not be decoded."""
+        if packet is not None and packet.is_corrupt:
+            self.note_damage("corrupt data")
         try:
             frames = self.stream.codec_context.decode(packet)
         except av.FFmpegError as error:
-            self.note_damage(str(error.strerror))
+            self.note_damage(str(error.strerror))  # not the whole message: it holds the address, password included
             if packet is not None and packet.size:
-                yield Capture(None, self._advance(packet.pts), problem="undecodable")
+                yield None, self._advance(packet.pts)
             return
         for frame in frames:
             time = self._advance(frame.pts)
             if frame.is_corrupt:
                 self.note_damage("corrupt frame")
-            yield Capture(to_picture(frame), time)
+            yield frame, time
 
     def _advance(self, ticks: int | None) -> float:
         """Seconds since the first frame."""

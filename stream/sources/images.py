@@ -9,6 +9,7 @@ import numpy as np
 
 from ..errors import DamagedSource, InputError
 from ..picture import Picture, check_size
+from ..privacy import shown
 from .base import Capture, Source
 from .decoding import FALLBACK_RATE
 
@@ -46,7 +47,7 @@ class Images(Source):
     frame_rate = FALLBACK_RATE
 
     def __init__(self, path: Path) -> None:
-        self.name = path.resolve().name if path.is_dir() else path.name
+        self.name = shown(path.resolve().name if path.is_dir() else path.name)
         self.paths = list_images(path) if path.is_dir() else [path]
         self.frame_count = len(self.paths)
         if not self.paths:

@@ -7,8 +7,9 @@ import av
 from av.container import InputContainer
 
 from ..errors import DamagedSource, InputError
+from ..privacy import shown
 from .base import Capture, Source
-from .decoding import Decoder, video_stream
+from .decoding import Decoder, to_picture, video_stream
 
 # FFmpeg would also play a text file as terminal art, and follow a playlist to other files and addresses.
 _CONTAINERS = (
@@ -20,7 +21,7 @@ _CONTAINERS = (
 class VideoFile(Source):
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.name = path.name
+        self.name = shown(path.name)
         with self._open() as container:
             stream = video_stream(container, str(path))
             self.frame_rate = float(stream.guessed_rate) if stream.guessed_rate else None
@@ -40,8 +41,12 @@ class VideoFile(Source):
     def captures(self) -> Iterator[Capture]:
         with self._open() as container:
             decoder = Decoder(container, str(self.path))
-            yield from decoder.captures()
-            if _ended_early(decoder):
+            packet_count = 0
+            for packet in _packets(decoder):
+                packet_count += bool(packet is not None and packet.size)
+                for frame, time in decoder.decode(packet):
+                    yield Capture(to_picture(frame), time) if frame else Capture(None, time, problem="undecodable")
+            if _ended_early(decoder, packet_count):
                 decoder.note_damage("the file is cut off")
             if decoder.damage:
                 raise DamagedSource(f"{self.path}: {decoder.damage}")
@@ -50,12 +55,20 @@ class VideoFile(Source):
         return path.exists() and path.samefile(self.path)
 
 
-def _ended_early(decoder: Decoder) -> bool:
+def _packets(decoder: Decoder) -> Iterator[av.Packet | None]:
+    try:
+        yield from decoder.container.demux(decoder.stream)
+    except av.FFmpegError as error:
+        decoder.note_damage(str(error.strerror))
+        yield None  # makes the decoder give up the frames that it holds
+
+
+def _ended_early(decoder: Decoder, packet_count: int) -> bool:
     """A cut-off file can end with no error: only its header's count and length tell."""
     stream, container = decoder.stream, decoder.container
-    if not decoder.packet_count:
+    if not packet_count:
         return True
-    if stream.frames and decoder.packet_count >= stream.frames:
+    if stream.frames and packet_count >= stream.frames:
         return False
     if stream.frames and container.format.name == "avi" and stream.time_base:
         # AVI counts time in frames, empty ones too; FFmpeg shortens the duration of a cut file to fit its size.

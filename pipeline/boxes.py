@@ -1,0 +1,17 @@
+"""Geometry of boxes, as rows of x, y, w, h."""
+
+import numpy as np
+
+
+def intersections(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """len(a) x len(b) areas."""
+    (ax, ay, aw, ah), (bx, by, bw, bh) = a.T[:, :, None], b.T
+    widths = np.minimum(ax + aw, bx + bw) - np.maximum(ax, bx)
+    heights = np.minimum(ay + ah, by + bh) - np.maximum(ay, by)
+    return np.maximum(widths, 0) * np.maximum(heights, 0)
+
+
+def with_aspect(boxes: np.ndarray, aspect: float) -> np.ndarray:
+    """The same centres and heights, with width = aspect x height."""
+    x, y, w, h = boxes.T
+    return np.column_stack([x + w / 2 - aspect * h / 2, y, aspect * h, h])

@@ -1,0 +1,31 @@
+"""Options that several commands share."""
+
+from argparse import ArgumentParser
+from pathlib import Path
+
+from ..presets import DEFAULT_PRESET, DEFAULT_THRESHOLD, PRESETS
+
+
+def add_model(parser: ArgumentParser) -> None:
+    which = parser.add_mutually_exclusive_group()
+    which.add_argument("--preset", metavar="NAME", help=f"{', '.join(PRESETS)} (default: {DEFAULT_PRESET})")
+    which.add_argument("--model", metavar="FILE", help="a model made by `pedsight train`")
+
+
+def add_detector(parser: ArgumentParser) -> None:
+    add_model(parser)
+    parser.add_argument(
+        "--min-height", type=float, metavar="PX", help="smallest person searched for (default: the model's, 50 for fast)"
+    )
+    parser.add_argument(
+        "--threshold", type=float, metavar="P", help=f"least probability reported (default: {DEFAULT_THRESHOLD})"
+    )
+
+
+def add_output(parser: ArgumentParser, metavar: str, meaning: str) -> None:
+    parser.add_argument("-o", "--output", type=Path, required=True, metavar=metavar, help=meaning)
+    add_overwrite(parser)
+
+
+def add_overwrite(parser: ArgumentParser) -> None:
+    parser.add_argument("--overwrite", action="store_true", help="replace outputs that exist")

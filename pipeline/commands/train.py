@@ -1,0 +1,3 @@
+"""train"""
+def add_arguments(parser): pass
+def execute(args): raise NotImplementedError

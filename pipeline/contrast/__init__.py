@@ -1,0 +1,1 @@
+"""Boosted trees on center-surround contrasts (Zhang, Klein, Bauckhage and Cremers)."""

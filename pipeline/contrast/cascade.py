@@ -1,0 +1,149 @@
+"""Slides the trees over a pyramid as a soft cascade.
+
+While several of 32 neighbouring windows are still in the running, each tree is evaluated for all of them as one
+vector; the last few go on one at a time. Scores are integers, so both ways give the same result.
+"""
+
+from collections.abc import Callable
+from functools import cache, lru_cache
+from typing import Any
+
+import numpy as np
+
+from ..buffers import Buffers
+from ..jit import inline, kernel
+from ..simd import bits, convert, count_bits, load, lowest_bit, splat, store, subtract_clipped, where
+from .cells import cell_table
+from .pyramid import Pyramid
+from .settings import Features, Search
+from .trees import STAGE, Trees
+
+_LANES = 32
+_FEW = 2  # windows that are cheaper one at a time than as a vector
+
+
+@inline
+def _branches(planes: np.ndarray, at: int, offsets: np.ndarray, thresholds: np.ndarray, tree: int, node: int) -> Any:
+    first, second = load(planes, at + offsets[tree, node, 0], _LANES), load(planes, at + offsets[tree, node, 1], _LANES)
+    return subtract_clipped(first, second) > thresholds[tree, node]
+
+
+@inline
+def _two_levels(
+    planes: np.ndarray, at: int, offsets: np.ndarray, trees: Trees, tree: int, node: int, leaf: int
+) -> Any:
+    """The leaves reached under `node`, whose four leaves start at `leaf`."""
+    thresholds, leaves = trees.thresholds, trees.leaves
+    low = _branches(planes, at, offsets, thresholds, tree, 2 * node + 1)
+    high = _branches(planes, at, offsets, thresholds, tree, 2 * node + 2)
+    return where(
+        _branches(planes, at, offsets, thresholds, tree, node),
+        where(high, splat(leaves[tree, leaf + 3], _LANES), splat(leaves[tree, leaf + 2], _LANES)),
+        where(low, splat(leaves[tree, leaf + 1], _LANES), splat(leaves[tree, leaf], _LANES)),
+    )
+
+
+@inline
+def _stage_of_one(planes: np.ndarray, at: int, offsets: np.ndarray, trees: Trees, stage: int, depth: int) -> int:
+    total = 0
+    for tree in range(np.uint64(stage * STAGE), np.uint64(stage * STAGE + STAGE)):
+        node = np.uint64(0)  # unsigned, or numba checks each index for being negative
+        for _ in range(depth):
+            first, second = np.uint64(at + offsets[tree, node, 0]), np.uint64(at + offsets[tree, node, 1])
+            # No threshold is 127, so the difference needs no clipping here.
+            higher = np.int64(planes[first]) - np.int64(planes[second]) > trees.thresholds[tree, node]
+            node = np.uint64(2) * node + np.uint64(1) + np.uint64(higher)
+        total += trees.leaves[tree, node - np.uint64(2**depth - 1)]
+    return total
+
+
+@cache
+def _scan_kernel(depth: int) -> Callable[..., int]:
+    def scan(
+        planes: np.ndarray,
+        levels: np.ndarray,
+        trees: Trees,
+        places: np.ndarray,
+        offsets: np.ndarray,
+        totals: np.ndarray,
+        found: np.ndarray,
+    ) -> int:
+        count, stages = 0, len(trees.rejection)
+        flat_offsets = offsets.reshape(-1)
+        for level in range(len(levels)):
+            start, plane_count, stride, rows, columns = levels[level]
+            for index in range(len(flat_offsets)):
+                flat_offsets[index] = (places[0, index] * plane_count + places[1, index]) * stride + places[2, index]
+            for row in range(rows):
+                for column in range(0, columns, _LANES):
+                    at = start + row * plane_count * stride + column
+                    alive = (1 << min(_LANES, columns - column)) - 1
+                    sums = splat(np.int32(0), _LANES)
+                    stage = 0
+                    while stage < stages and count_bits(alive) > _FEW:
+                        votes = splat(np.int16(0), _LANES)
+                        for tree in range(np.uint64(stage * STAGE), np.uint64(stage * STAGE + STAGE)):
+                            if depth == 2:
+                                leaf = _two_levels(planes, at, offsets, trees, tree, 0, 0)
+                            else:
+                                leaf = where(
+                                    _branches(planes, at, offsets, trees.thresholds, tree, 0),
+                                    _two_levels(planes, at, offsets, trees, tree, 2, 4),
+                                    _two_levels(planes, at, offsets, trees, tree, 1, 0),
+                                )
+                            votes = votes + convert(leaf, np.int16)
+                        sums = sums + convert(votes, np.int32)
+                        alive &= bits(sums > trees.rejection[stage])
+                        stage += 1
+                    store(totals, 0, sums)
+                    while alive:
+                        lane = lowest_bit(alive)
+                        alive &= alive - 1
+                        total = np.int64(totals[lane])
+                        for later in range(stage, stages):
+                            total += _stage_of_one(planes, at + lane, offsets, trees, later, depth)
+                            if total <= trees.rejection[later]:
+                                break
+                        else:
+                            found[count, 0], found[count, 1] = level, row
+                            found[count, 2], found[count, 3] = column + lane, total
+                            count += 1
+        return count
+
+    return kernel(scan)
+
+
+class Cascade:
+    def __init__(self, features: Features, trees: Trees) -> None:
+        self._trees = trees
+        self._scan = _scan_kernel(trees.depth)
+        self._places = np.ascontiguousarray(cell_table(features).places[trees.pairs.ravel()].T)
+        self._offsets = np.zeros(trees.pairs.shape, np.int32)
+        self._totals = np.zeros(_LANES, np.int32)
+        self._buffers = Buffers()
+
+    def scan(self, flat: np.ndarray, pyramid: Pyramid) -> np.ndarray:
+        """Every window that passes, as int32 rows of level, row, column and score. Valid until the next call."""
+        # Room for every window, so there is no cap; pages that are never written take no memory.
+        found = self._buffers.get("found", (pyramid.window_count, 4), np.int32)
+        planes = flat[: pyramid.byte_count].view(np.int8)
+        return found[: self._scan(planes, pyramid.table, self._trees, self._places, self._offsets, self._totals, found)]
+
+
+def window_boxes(windows: np.ndarray, pyramid: Pyramid, features: Features, search: Search) -> np.ndarray:
+    """The person's box in each window, as x, y, w, h in the frame."""
+    zooms = pyramid.zooms[windows[:, 0]]
+    middle = np.array([features.window_width, features.window_height]) / 2 - features.overhang
+    centres = (windows[:, 2:0:-1] * features.step + middle) * zooms
+    sizes = zooms[:, 1:] * (features.person_height * search.aspect, features.person_height)
+    return np.hstack([centres - sizes / 2, sizes])
+
+
+def window_values(planes: np.ndarray, features: Features, row: int, column: int) -> np.ndarray:
+    """All the values of one window of a level, in the order that the trees' pairs refer to."""
+    return planes.reshape(-1)[row * planes.strides[0] + column :].take(_value_offsets(features, planes.strides))
+
+
+@lru_cache(maxsize=64)
+def _value_offsets(features: Features, strides: tuple[int, ...]) -> np.ndarray:
+    return cell_table(features).places @ np.array(strides)

@@ -1,0 +1,67 @@
+"""The settings that shape a contrast detector. They travel in the model file, so training and detection agree."""
+
+import math
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+Pixels = Annotated[int, Meta(ge=1, le=256)]
+Share = Annotated[float, Meta(ge=0, le=1)]
+
+
+class Section(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+    """A table of settings in which a misspelt name is an error."""
+
+
+class Features(Section, frozen=True):
+    """How a window's pixels become numbers. Lengths are pixels of a pyramid level."""
+
+    person_height: Pixels = 50
+    window_height: Pixels = 64
+    window_width: Pixels = 32
+    step: Literal[1, 2, 4] = 4  # between windows
+    cells: Annotated[tuple[Annotated[int, Meta(ge=2, le=32)], ...], Meta(min_length=1, max_length=4)] = (4, 8)
+    overlap_cells: bool = True  # a cell at every step, where the paper tiles the window
+    colour: Literal["yuv", "luv"] = "yuv"
+    smooth: bool = False  # a binomial filter of radius 1 before the channels
+    gradient_floor: Annotated[float, Meta(ge=0, le=255)] = 6  # divide gradients by their local mean + this; 0: don't
+    spread: Literal["deviation", "variance"] = "deviation"
+    neighbours: Literal["dense", "sparse", "none"] = "dense"
+    own_values: bool = True  # a cell's mean and spread are features too, beside its contrasts
+
+    def __post_init__(self) -> None:
+        if self.person_height > self.window_height or max(self.cells) > min(self.window_height, self.window_width):
+            raise ValueError("the person and the cells must fit in the window")
+        if self.colour == "yuv" and self.block == 1:
+            raise ValueError("yuv has its colours at half size, so the step and the cells must be even")
+        if self.neighbours == "none" and not self.own_values:
+            raise ValueError("with no neighbours and no own values there are no features")
+
+    @property
+    def block(self) -> int:
+        """The integral images count in squares of this size, which every cell's edge falls on."""
+        return math.gcd(self.step, *self.cells)
+
+    @property
+    def chroma_step(self) -> int:
+        return 2 if self.colour == "yuv" else 1
+
+    @property
+    def surround(self) -> int:
+        """How far around a cell the local mean of the gradient is taken."""
+        return 4 if self.gradient_floor else 0
+
+    @property
+    def overhang(self) -> int:
+        """How far a window may reach past the frame: its margin, and a tenth of a person."""
+        return 4 * math.ceil(((self.window_height - self.person_height) / 2 + self.person_height / 10) / 4)
+
+
+class Search(Section, frozen=True):
+    """Where windows are tried, and how neighbouring hits become one box."""
+
+    min_height: Annotated[float, Meta(gt=0)] = 50
+    scales_per_octave: Annotated[int, Meta(ge=1, le=16)] = 4
+    aspect: Annotated[float, Meta(ge=0.1, le=2)] = 0.41  # of a box: width over height
+    suppress_overlap: Share = 0.65  # of the smaller box, beyond which the weaker one goes
+    vote_overlap: Share = 0.5  # intersection over union beyond which a suppressed box refines the kept one; 1: none

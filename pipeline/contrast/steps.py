@@ -1,0 +1,55 @@
+"""The three steps of detection. `Detector` calls them in a row, and the pipeline gives each a process."""
+
+import numpy as np
+
+from ...stream.picture import Picture
+from ..buffers import Buffers
+from ..detections import Detections
+from ..nms import suppress
+from .cascade import Cascade, window_boxes
+from .model import Model
+from .pyramid import Pyramid, PyramidComputer, plan
+
+
+class Steps:
+    """Each step's result depends on its arguments alone. Not for two threads at once: the steps reuse memory."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self._computer = PyramidComputer(model.features)
+        self._cascade = Cascade(model.features, model.trees)
+        self._buffers = Buffers()
+
+    def detect(self, picture: Picture, threshold: float) -> Detections:
+        return self.nms(*self.windows(picture), threshold)
+
+    def windows(self, picture: Picture) -> tuple[np.ndarray, Pyramid]:
+        """`channels` and `score`."""
+        pyramid = self.pyramid(picture.width, picture.height)
+        planes = self._buffers.get("planes", (pyramid.byte_count,))
+        self.channels(picture, planes)
+        return self.score(planes, pyramid), pyramid
+
+    def pyramid(self, width: int, height: int) -> Pyramid:
+        return plan(self.model.features, self.model.search, width, height)
+
+    def channels(self, picture: Picture, planes: np.ndarray) -> None:
+        """Fill `planes`, of at least the pyramid's `byte_count`."""
+        self._computer.compute(picture, self.pyramid(picture.width, picture.height), planes)
+
+    def score(self, planes: np.ndarray, pyramid: Pyramid) -> np.ndarray:
+        return self._cascade.scan(planes, pyramid)
+
+    def boxes(self, windows: np.ndarray, pyramid: Pyramid) -> np.ndarray:
+        return window_boxes(windows, pyramid, self.model.features, self.model.search)
+
+    def merge(self, windows: np.ndarray, pyramid: Pyramid) -> tuple[np.ndarray, np.ndarray]:
+        """The indices of the windows that NMS keeps, best first, and their boxes."""
+        search = self.model.search
+        above_floor = windows[:, 3] - np.int64(self.model.trees.rejection[-1])
+        return suppress(self.boxes(windows, pyramid), above_floor, search.suppress_overlap, search.vote_overlap)
+
+    def nms(self, windows: np.ndarray, pyramid: Pyramid, threshold: float) -> Detections:
+        kept, boxes = self.merge(windows, pyramid)
+        scores = self.model.calibration.probabilities(windows[kept, 3])
+        return Detections(boxes[scores >= threshold], scores[scores >= threshold])

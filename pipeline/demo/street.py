@@ -1,0 +1,106 @@
+"""A street seen by a pinhole camera, with people walking on it. Lengths are metres; z points away from the camera."""
+
+import math
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from .figure import Colour, Looks, draw_person
+
+WIDTH, HEIGHT = 800, 450
+FOCAL, HORIZON, CAMERA_HEIGHT = 760.0, 175.0, 1.9  # the first two in pixels
+_KERB, _WALL, _FAR = 3.2, 6.5, 120.0
+_STEP_PAIR = 1.45  # walked in two steps
+
+
+@dataclass(frozen=True)
+class Walker:
+    """Goes back and forth between two points."""
+
+    start: tuple[float, float]  # x, z
+    end: tuple[float, float]
+    speed: float
+    head_start: float  # share of the round trip
+    height: float
+    looks: Looks
+
+    def place(self, time: float) -> tuple[float, float, float]:
+        """x, z, and the share of the motion that is to the right."""
+        (x0, z0), (x1, z1), length = self.start, self.end, math.dist(self.start, self.end)
+        trip = 2 * (self.head_start + self.speed * time / (2 * length)) % 2
+        along = min(trip, 2 - trip)
+        return x0 + along * (x1 - x0), z0 + along * (z1 - z0), math.copysign(1, 1 - trip) * (x1 - x0) / length
+
+
+_PALE, _BROWN, _DARK = (140, 165, 210), (85, 115, 160), (30, 34, 42)
+WALKERS = (
+    Walker((-7.0, 11.0), (7.0, 11.5), 1.3, 0.2, 1.78, Looks((48, 46, 150), (62, 44, 34), _PALE, _DARK)),
+    Walker((6.0, 14.0), (-6.0, 13.5), 1.1, 0.12, 1.66, Looks((110, 72, 40), (40, 40, 44), _BROWN, _DARK)),
+    Walker((-4.2, 10.0), (-4.6, 25.0), 1.2, 0.16, 1.82, Looks((52, 58, 56), (92, 62, 44), _BROWN, _DARK)),
+    Walker((4.6, 10.5), (4.2, 25.0), 1.4, 0.9, 1.72, Looks((60, 96, 58), (48, 44, 44), _PALE, (36, 58, 92))),
+    Walker((-5.5, 24.0), (5.5, 23.0), 1.0, 0.24, 1.8, Looks((60, 48, 46), (50, 50, 58), _PALE, _DARK)),
+)
+
+
+def _project(x: float, up: float, z: float) -> tuple[float, float]:
+    return WIDTH / 2 + FOCAL * x / z, HORIZON + FOCAL * (CAMERA_HEIGHT - up) / z
+
+
+def person_boxes(time: float) -> np.ndarray:
+    """Where the walkers truly are, as x, y, w, h."""
+    boxes = []
+    for walker in WALKERS:
+        x, z, _ = walker.place(time)
+        (middle, top), height = _project(x, walker.height, z), FOCAL * walker.height / z
+        boxes.append((middle - 0.205 * height, top, 0.41 * height, height))
+    return np.array(boxes)
+
+
+def _backdrop(random: np.random.Generator) -> np.ndarray:
+    sky = np.linspace((222, 184, 140), (238, 228, 216), HEIGHT // 2).astype(np.uint8)
+    bgr = cv2.resize(np.vstack([sky, sky[::-1]])[:, None], (WIDTH, HEIGHT))
+
+    def face(colour: Colour | np.ndarray, *corners: tuple[float, float, float]) -> None:
+        outline = np.rint(16 * np.array([_project(*corner) for corner in corners])).astype(np.int32)
+        cv2.fillPoly(bgr, [outline], [float(channel) for channel in colour], cv2.LINE_AA, 4)
+
+    def ground(colour: Colour, left: float, right: float, near: float, far: float) -> None:
+        face(colour, (left, 0, near), (right, 0, near), (right, 0, far), (left, 0, far))
+
+    def wall(colour: np.ndarray, x: float, low: float, high: float, near: float, far: float) -> None:
+        face(colour, (x, low, near), (x, high, near), (x, high, far), (x, low, far))
+
+    ground((164, 170, 174), -60, 60, 3, 4 * _FAR)
+    ground((190, 194, 196), -_KERB - 0.15, _KERB + 0.15, 3, 4 * _FAR)
+    ground((128, 124, 122), -_KERB, _KERB, 3, 4 * _FAR)
+    for x in np.arange(-2.8, 2.8, 1.0).tolist():
+        ground((196, 198, 198), x, x + 0.55, 10.2, 14.6)
+    for z in (4.0, *range(17, 100, 6)):
+        ground((205, 208, 208), -0.06, 0.06, z, z + 3)
+    paints = np.array([(150, 176, 206), (176, 196, 208), (128, 146, 190), (188, 190, 186), (160, 190, 196)])
+    for side, light in ((-1, 1.0), (1, 0.86)):
+        for near in np.arange(8, _FAR, 9.0).tolist():
+            paint, top = light * paints[random.integers(len(paints))], random.uniform(7, 12)
+            wall(paint, side * _WALL, 0, top, near, near + 9)
+            wall(0.85 * paint, side * _WALL, 0, 0.5, near, near + 9)
+            for floor in np.arange(2.6, top - 1.6, 2.6).tolist():
+                for z in (near + 0.8, near + 3.6, near + 6.4):
+                    wall(light * np.array((150, 128, 108)), side * _WALL, floor, floor + 1.3, z, z + 1.8)
+    return cv2.add(bgr, cv2.GaussianBlur(random.normal(0, 6, bgr.shape[:2]), (0, 0), 1)[..., None].repeat(3, 2), dtype=cv2.CV_8U)
+
+
+class Street:
+    def __init__(self) -> None:
+        self._backdrop = _backdrop(np.random.default_rng(1))
+        cv2.rectangle(self._backdrop, (0, HEIGHT - 28), (WIDTH, HEIGHT), (30, 26, 24), cv2.FILLED)
+        caption = "SYNTHETIC DEMO: a generated street, examined by the real detector"
+        cv2.putText(self._backdrop, caption, (10, HEIGHT - 9), cv2.FONT_HERSHEY_SIMPLEX, 0.5, (240, 240, 240), 1, cv2.LINE_AA)
+
+    def render(self, time: float) -> np.ndarray:
+        bgr = self._backdrop.copy()
+        for walker in sorted(WALKERS, key=lambda walker: -walker.place(time)[1]):
+            x, z, sideways = walker.place(time)
+            phase = 2 * math.pi * walker.speed * time / _STEP_PAIR
+            draw_person(bgr, *_project(x, 0, z), FOCAL * walker.height / z, phase, sideways, walker.looks)
+        return cv2.GaussianBlur(bgr, (3, 3), 0.6, bgr)  # a lens

@@ -1,0 +1,61 @@
+"""The Python API."""
+
+import threading
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from ..stream.errors import InputError
+from ..stream.picture import Picture, check_size
+from .contrast.model import Model, load_model
+from .contrast.steps import Steps
+from .detections import Detections
+from .presets import DEFAULT_PRESET, DEFAULT_THRESHOLD
+
+
+class Detector:
+    """Finds pedestrians in single frames. Calls from several threads take turns."""
+
+    def __init__(self, model: Model, threshold: float = DEFAULT_THRESHOLD) -> None:
+        self.model, self.threshold = model, threshold
+        self._steps = Steps(model)
+        self._turn = threading.Lock()
+
+    @classmethod
+    def load(
+        cls,
+        model: str | Path = DEFAULT_PRESET,
+        *,
+        min_height: float | None = None,
+        threshold: float = DEFAULT_THRESHOLD,
+        threads: int = 1,
+    ) -> "Detector":
+        """Load a preset by name, or a model file.
+
+        `min_height` is the smallest person searched for, in pixels; by default the model's own. `threshold` is the
+        least probability reported. `threads` is the most that detection uses; it sets OpenCV's count for the process.
+        """
+        if not 0 <= threshold <= 1:
+            raise InputError(f"threshold must be a probability from 0 to 1, not {threshold}")
+        if threads < 1:
+            raise InputError(f"threads must be 1 or more, not {threads}")
+        cv2.setNumThreads(threads)
+        return cls(load_model(model, min_height), threshold)
+
+    def detect(self, frame: np.ndarray | Picture) -> Detections:
+        """`frame` is uint8 BGR, height x width x 3, as OpenCV gives it; grey and BGRA are taken too."""
+        picture = frame if isinstance(frame, Picture) else _as_picture(frame)
+        with self._turn:
+            return self._steps.detect(picture, self.threshold)
+
+
+def _as_picture(frame: np.ndarray) -> Picture:
+    if not isinstance(frame, np.ndarray):
+        raise InputError(f"a frame must be a numpy array, not {type(frame).__name__}")
+    if frame.dtype != np.uint8 or frame.ndim < 2 or frame.shape[2:] not in ((), (1,), (3,), (4,)) or not frame.size:
+        raise InputError(f"a frame must be uint8 of height x width x 3 (BGR), not {frame.dtype} of {frame.shape}")
+    check_size(frame.shape[1], frame.shape[0], "frame")
+    if frame.shape[2:] != (3,):
+        frame = cv2.cvtColor(frame, cv2.COLOR_BGRA2BGR if frame.shape[2:] == (4,) else cv2.COLOR_GRAY2BGR)
+    return Picture.from_bgr(frame)

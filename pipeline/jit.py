@@ -1,0 +1,39 @@
+"""How kernels are compiled: cached on disk, free of the GIL, and announced because the first time is slow."""
+
+import logging
+from collections.abc import Callable
+from typing import Any
+
+import numba
+from numba.core import event
+
+log = logging.getLogger(__name__)
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    # numba names machine code and cache files by qualified name, so closures over different constants need their own.
+    function.__qualname__ += "".join(f"_{cell.cell_contents}" for cell in getattr(function, "__closure__", None) or ())
+    try:
+        return numba.njit(nogil=True, error_model="numpy", cache=True)(function)
+    except RuntimeError:  # neither the package's folder nor the home folder can be written
+        return numba.njit(nogil=True, error_model="numpy")(function)
+
+
+def inline(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A part of a kernel. Constants passed to it stay constants, as vector lengths must."""
+    return numba.njit(inline="always", error_model="numpy")(function)
+
+
+class _Announcer(event.Listener):
+    announced = False
+
+    def on_start(self, event: event.Event) -> None:
+        if not self.announced and event.data["dispatcher"].py_func.__module__.startswith(f"{__package__}."):
+            self.announced = True
+            log.warning("compiling kernels for this CPU; later starts load them from a cache")
+
+    def on_end(self, event: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())

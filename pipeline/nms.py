@@ -1,0 +1,40 @@
+"""Non-maximum suppression: many neighbouring hits become one box a person."""
+
+import numpy as np
+
+from .jit import kernel
+
+
+@kernel
+def _suppress(boxes: np.ndarray, weights: np.ndarray, overlap: float, vote: float, kept: np.ndarray, sums: np.ndarray) -> int:
+    count = 0
+    for index in range(len(boxes)):
+        x, y, w, h = boxes[index]
+        owner, votes = count, True
+        for other in range(count):
+            kx, ky, kw, kh = boxes[kept[other]]
+            shared = max(min(x + w, kx + kw) - max(x, kx), 0) * max(min(y + h, ky + kh) - max(y, ky), 0)
+            if shared > overlap * min(w * h, kw * kh):
+                owner, votes = other, shared > vote * (w * h + kw * kh - shared)
+                break
+        if owner == count:
+            kept[count] = index
+            count += 1
+        if votes:
+            for side in range(4):
+                sums[owner, side] += weights[index] * boxes[index, side]
+            sums[owner, 4] += weights[index]
+    return count
+
+
+def suppress(boxes: np.ndarray, scores: np.ndarray, overlap: float, vote: float = 1) -> tuple[np.ndarray, np.ndarray]:
+    """Greedy suppression. Returns the indices kept, best first, and their boxes.
+
+    A box goes if it shares more than `overlap` of the smaller area with a better one that was kept. If their
+    intersection over union is also above `vote`, it pulls that box towards itself, weighted by its score (which must
+    be positive): that places people more finely than the windows' steps do.
+    """
+    order = np.argsort(-scores, kind="stable")
+    kept, sums = np.zeros(len(order), np.int64), np.zeros((len(order), 5))
+    count = _suppress(boxes[order], scores[order].astype(float), float(overlap), float(vote), kept, sums)
+    return order[kept[:count]], sums[:count, :4] / sums[:count, 4:]

@@ -1,0 +1,86 @@
+"""The detector's steps as stages of the stream, and the layouts that put them in processes."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from ..stream.messages import Frame
+from ..stream.picture import MAX_SIDE
+from ..stream.ring import Ring
+from ..stream.worker import Stage, StageFunction
+from .contrast.model import Model, load_model
+from .drawing import draw_detections
+from .results import as_records
+
+
+@dataclass(frozen=True)
+class Choice:
+    """How one source's frames are examined."""
+
+    model: Path
+    min_height: float | None
+    threshold: float
+
+    def load(self) -> Model:
+        return load_model(self.model, self.min_height)
+
+
+class _Detection:
+    """One process's share of detection, for every source."""
+
+    def __init__(self, choices: Sequence[Choice]) -> None:
+        from .contrast.steps import Steps  # numba is slow to import, and only these processes need it
+
+        distinct = {choice: Steps(choice.load()) for choice in set(choices)}
+        self._steps, self._choices = [distinct[choice] for choice in choices], choices
+
+    def _planes(self, frame: Frame, ring: Ring) -> np.ndarray:
+        assert frame.scratch is not None
+        return ring.memory(frame.scratch, self._steps[frame.source].pyramid(frame.width, frame.height).byte_count)
+
+    def channels(self, frame: Frame, ring: Ring) -> None:
+        self._steps[frame.source].channels(ring.picture(frame), self._planes(frame, ring))
+
+    def score(self, frame: Frame, ring: Ring) -> None:
+        steps = self._steps[frame.source]
+        frame.data = steps.score(self._planes(frame, ring), steps.pyramid(frame.width, frame.height)).tobytes()
+
+    def nms(self, frame: Frame, ring: Ring) -> None:
+        steps, windows = self._steps[frame.source], np.frombuffer(frame.data, np.int32).reshape(-1, 4)
+        found = steps.nms(windows, steps.pyramid(frame.width, frame.height), self._choices[frame.source].threshold)
+        frame.data, frame.detections = b"", as_records(found)
+
+    def detect(self, frame: Frame, ring: Ring) -> None:
+        found = self._steps[frame.source].detect(ring.picture(frame), self._choices[frame.source].threshold)
+        frame.detections = as_records(found)
+
+
+def _make(name: str, choices: Sequence[Choice]) -> StageFunction:
+    function = getattr(_Detection(choices), name)
+    ring = Ring(2)
+    for source, choice in enumerate(choices):  # a blank frame loads the kernels, so that no real one waits for them
+        side = min(MAX_SIDE, math.ceil(choice.load().search.min_height))
+        function(Frame(source, 0, 0, width=side // 2, height=side, slot=0, scratch=1), ring)
+    ring.close()
+    return function
+
+
+def _annotate(frame: Frame, ring: Ring) -> None:
+    draw_detections(ring.picture(frame), frame.detections or ())
+
+
+def _make_annotate() -> StageFunction:
+    return _annotate
+
+
+ANNOTATE = Stage("annotate", _make_annotate)
+
+
+def detection_stages(choices: Sequence[Choice], layout: Literal["staged", "fused"], workers: int) -> list[Stage]:
+    copies = {"channels": workers, "score": workers, "nms": 1} if layout == "staged" else {"detect": workers}
+    return [Stage(name, partial(_make, name, choices), count) for name, count in copies.items()]

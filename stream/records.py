@@ -1,0 +1,30 @@
+"""The records that outputs receive. docs/outputs.md describes them."""
+
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from .messages import Frame
+
+VERSION = 1
+
+Record = dict[str, Any]
+State = Literal["live", "stale", "lost"]
+
+
+def utc(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def frame_record(source: str, frame: Frame) -> Record:
+    record = {"type": "frame", "version": VERSION, "source": source, "frame": frame.index, "time": frame.time}
+    if frame.image is not None:
+        record["image"] = frame.image
+    record |= {"width": frame.width, "height": frame.height}
+    if frame.dropped:
+        return record | {"status": "dropped", "reason": frame.dropped, "detections": None}
+    return record | {"status": "ok", "detections": frame.detections}
+
+
+def state_record(source: str, state: State, reason: str | None, time: float, now: float) -> Record:
+    head = {"type": "state", "version": VERSION, "source": source}
+    return head | {"time": round(time, 6), "at": utc(now), "state": state, "reason": reason}

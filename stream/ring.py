@@ -1,0 +1,66 @@
+"""Shared memory for pixels and feature planes.
+
+Each slot is a file with no name, whose descriptor the processes inherit: nothing can outlive them, and the size of
+/dev/shm does not matter. A slot grows to the largest frame put in it. Who may use a slot is the supervisor's business.
+"""
+
+import mmap
+import os
+import sys
+import tempfile
+from typing import Any
+
+import numpy as np
+from multiprocess.reduction import DupFd
+
+from .errors import PedsightError
+from .messages import Frame
+from .picture import Picture, byte_count
+
+
+def _nameless_file() -> int:
+    if sys.platform == "linux":
+        return os.memfd_create("pedsight")
+    with tempfile.TemporaryFile() as file:
+        return os.dup(file.fileno())
+
+
+class Ring:
+    def __init__(self, slot_count: int) -> None:
+        self._files = [_nameless_file() for _ in range(slot_count)]
+        self._mapped: dict[int, np.ndarray] = {}
+
+    def __getstate__(self) -> list[Any]:
+        return [DupFd(file) for file in self._files]
+
+    def __setstate__(self, handles: list[Any]) -> None:
+        self._files, self._mapped = [handle.detach() for handle in handles], {}
+
+    def memory(self, slot: int, size: int) -> np.ndarray:
+        """At least `size` bytes of a slot."""
+        if slot not in self._mapped or len(self._mapped[slot]) < size:
+            file = self._files[slot]
+            if os.fstat(file).st_size < size:
+                _reserve(file, size)
+            self._mapped[slot] = np.frombuffer(mmap.mmap(file, 0), np.uint8)
+        return self._mapped[slot]
+
+    def picture(self, frame: Frame) -> Picture:
+        assert frame.slot is not None
+        memory = self.memory(frame.slot, byte_count(frame.layout, frame.width, frame.height))
+        return Picture.in_buffer(memory, frame.layout, frame.width, frame.height)
+
+    def close(self) -> None:
+        self._mapped.clear()
+        while self._files:
+            os.close(self._files.pop())
+
+
+def _reserve(file: int, size: int) -> None:
+    try:
+        if sys.platform == "linux":
+            os.posix_fallocate(file, 0, size)  # a shortage is then an error now, not a SIGBUS on first touch
+        else:
+            os.ftruncate(file, size)
+    except OSError as error:
+        raise PedsightError(f"cannot reserve {size / 1e6:.0f} MB of shared memory: {error.strerror}") from None

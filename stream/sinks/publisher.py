@@ -1,0 +1,86 @@
+"""ZeroMQ PUB: records for every subscriber, and frames for those who ask."""
+
+import logging
+import time
+
+import msgspec
+import zmq
+from zmq.auth.thread import ThreadAuthenticator
+
+from ..errors import InputError
+from ..picture import Picture
+from ..records import Record
+from ..status import Status
+from ..wire import RECORDS_TOPIC, Endpoint, frames_topic, make_keys, read_keys
+from .base import Sink, Wish
+from .jpeg import to_jpeg
+
+log = logging.getLogger(__name__)
+
+_QUEUED_FOR_EACH = 64  # messages; past that a slow subscriber loses some, and nobody else does
+_MAX_TOPICS = 1024
+_REPEAT_STATES_AFTER = 1.0  # seconds, so that a subscriber who joins late learns them
+
+
+class Publisher(Sink):
+    keeps_data = False
+
+    def __init__(self, address: str) -> None:
+        self.name, endpoint = address, Endpoint.parse(address)
+        self._context = zmq.Context()
+        self._socket = self._context.socket(zmq.XPUB)
+        for option, value in {zmq.SNDHWM: _QUEUED_FOR_EACH, zmq.MAXMSGSIZE: 1024, zmq.LINGER: 500}.items():
+            self._socket.set(option, value)
+        self._socket.ipv6 = "[" in endpoint.address
+        self._gate: ThreadAuthenticator | None = None
+        self._topics: frozenset[bytes] = frozenset()
+        self._states: dict[str, Record] = {}
+        self._states_sent = 0.0
+        try:
+            self._secure(endpoint)
+            self._socket.bind(endpoint.address)
+        except (zmq.ZMQError, InputError) as error:
+            self.close()
+            raise InputError(f"{address}: {error}") from None
+
+    def _secure(self, endpoint: Endpoint) -> None:
+        if keys := endpoint.keys:
+            if not (keys / "server.key_secret").exists():
+                make_keys(keys)
+                log.warning("made CURVE keys in %s; subscribers need server.key and clients/ from there", keys)
+            self._socket.curve_publickey, self._socket.curve_secretkey = read_keys(keys / "server.key_secret")
+            self._socket.curve_server = True
+            self._gate = ThreadAuthenticator(self._context)
+            self._gate.start()
+            self._gate.configure_curve(location=keys / "clients")
+
+    def wants(self, source: str) -> Wish:
+        return "raw" if any(frames_topic(source).startswith(topic) for topic in self._topics) else None
+
+    def write(self, record: Record) -> None:
+        if record["type"] == "state":
+            self._states[record["source"]] = record
+        self._socket.send_multipart([RECORDS_TOPIC, msgspec.json.encode(record)])
+
+    def show(self, record: Record, picture: Picture) -> None:
+        self._socket.send_multipart([frames_topic(record["source"]), msgspec.json.encode(record), to_jpeg(picture, 90)])
+
+    def update(self, status: Status) -> None:
+        for _ in range(_MAX_TOPICS):
+            if not self._socket.poll(0):
+                break
+            change = self._socket.recv()  # 1 and a topic when its first subscriber comes, 0 when its last one goes
+            if change[:1] == b"\1" and len(self._topics) < _MAX_TOPICS:
+                self._topics |= {change[1:]}
+            elif change[:1] == b"\0":
+                self._topics -= {change[1:]}
+        if time.monotonic() > self._states_sent + _REPEAT_STATES_AFTER:
+            self._states_sent = time.monotonic()
+            for record in self._states.values():
+                self.write(record)
+
+    def close(self) -> None:
+        if self._gate:
+            self._gate.stop()
+        self._socket.close()
+        self._context.term()

@@ -1,0 +1,99 @@
+"""Annotated video: an MP4 file, a recording in segments, or a stream pushed to an RTSP server."""
+
+import time
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+import av
+from av.container import OutputContainer
+
+from ..picture import Picture
+from ..privacy import shown, with_credentials
+from ..records import Record
+from ..sources.base import Source
+from .base import Sink, Wish
+from .h264 import Encoder
+
+_RETRY_AFTER = 1.0  # seconds
+
+
+class _Video(Sink):
+    is_annotated = True
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._encoder: Encoder | None = None
+        self._failure: Exception | None = None
+        self._retry_at = 0.0
+
+    def _open(self) -> OutputContainer:
+        raise NotImplementedError
+
+    def wants(self, source: str) -> Wish:
+        return "annotated" if source == self._source.name else None
+
+    def show(self, record: Record, picture: Picture) -> None:
+        if self._failure and time.monotonic() < self._retry_at:
+            raise self._failure.with_traceback(None)
+        try:
+            if not self._encoder:
+                self._encoder = Encoder(self._open(), picture, self._source.frame_rate, self._source.live)
+            self._encoder.encode(picture, record["time"])
+        except (av.FFmpegError, OSError) as error:
+            self._failure, self._retry_at = error, time.monotonic() + _RETRY_AFTER
+            with suppress(av.FFmpegError, OSError):
+                self.close()
+            raise
+
+    def close(self) -> None:
+        encoder, self._encoder = self._encoder, None
+        if encoder:
+            encoder.close()
+
+
+class Mp4(_Video):
+    """With {time} in its name, a new file begins every `segment_seconds`."""
+
+    def __init__(self, name: str, source: Source, segment_seconds: float) -> None:
+        super().__init__(source)
+        self.name = name
+        self._segment_seconds = segment_seconds if "{time}" in name else None
+        self._opened = False
+
+    def _open(self) -> OutputContainer:
+        path = Path(self.name.replace("{time}", f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}"))
+        if self._segment_seconds or self._opened:
+            path = _unused(path)  # after a full disk, too, what was recorded before must stay
+        self._opened = True
+        if self._source.live or self._segment_seconds:
+            # Fragments are playable as soon as they are written, whatever then happens to us.
+            options = {"movflags": "empty_moov+default_base_moof", "frag_duration": "1000000", "flush_packets": "1"}
+        else:
+            options = {"movflags": "faststart"}
+        return av.open(f"file:{path}", "w", "mp4", container_options=options)
+
+    def show(self, record: Record, picture: Picture) -> None:
+        if self._encoder and self._segment_seconds and self._encoder.seconds >= self._segment_seconds:
+            self.close()
+        super().show(record, picture)
+
+
+def _unused(path: Path) -> Path:
+    candidate, number = path, 1
+    while candidate.is_file() and candidate.stat().st_size:
+        number += 1
+        candidate = path.with_stem(f"{path.stem}-{number}")
+    return candidate
+
+
+class Rtsp(_Video):
+    keeps_data = False
+
+    def __init__(self, address: str, source: Source) -> None:
+        super().__init__(source)
+        self.name, self._address = shown(address), with_credentials(address)
+
+    def _open(self) -> OutputContainer:
+        options = {"rtsp_transport": "tcp", "timeout": str(int(1e6 * self._source.timeout))}
+        return av.open(self._address, "w", "rtsp", container_options=options)

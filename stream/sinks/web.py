@@ -1,0 +1,186 @@
+"""The page, with each camera's pictures, MJPEG, metrics and a health check."""
+
+import asyncio
+import os
+import secrets
+import socket
+import threading
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import msgspec
+from aiohttp import web
+from prometheus_client import CONTENT_TYPE_LATEST
+
+from ..addresses import is_loopback, split_address
+from ..errors import InputError
+from ..picture import Picture
+from ..records import Record
+from ..status import Status
+from .base import Sink, Wish
+from .jpeg import to_jpeg
+from .metrics import to_metrics
+
+_FOLDER = Path(__file__).parent / "page"
+_FILES = {"/": "index.html", "/page.css": "page.css", "/page.js": "page.js"}
+_HEADERS = {
+    "Cache-Control": "no-store",
+    "Content-Security-Policy": "default-src 'self'; img-src 'self' blob: data:; frame-ancestors 'none'",
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+}
+_PICTURE_WAIT = 2.0  # seconds
+_STILL_WATCHING = 0.5  # seconds between two of a viewer's requests
+_LEAST_TOKEN_LENGTH = 16
+_SEND_BUFFER = 64 * 1024  # bytes; what a slow viewer has not read is old by the time it does
+
+
+class _Camera:
+    """The newest picture of one source, for any number of viewers."""
+
+    def __init__(self) -> None:
+        self.jpeg = b""
+        self.changed = asyncio.Event()
+        self.viewers = 0
+        self.last_asked = -_STILL_WATCHING
+
+    def put(self, jpeg: bytes) -> None:
+        self.jpeg = jpeg
+        self.changed.set()
+        self.changed.clear()
+
+    async def next(self) -> bytes | None:
+        self.viewers += 1
+        try:
+            await asyncio.wait_for(self.changed.wait(), _PICTURE_WAIT)
+            return self.jpeg
+        except TimeoutError:
+            return None
+        finally:
+            self.viewers, self.last_asked = self.viewers - 1, time.monotonic()
+
+
+class Page(Sink):
+    is_annotated = True
+    keeps_data = False
+
+    def __init__(self, address: str, source_names: Sequence[str]) -> None:
+        host, port, _ = split_address(address)
+        self._token = os.environ.get("PEDSIGHT_TOKEN") or (None if is_loopback(host) else secrets.token_urlsafe(24))
+        if self._token and len(self._token) < _LEAST_TOKEN_LENGTH:
+            raise InputError(f"PEDSIGHT_TOKEN must be at least {_LEAST_TOKEN_LENGTH} characters long")
+        try:
+            listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        except OSError as error:
+            raise InputError(f"{address}: cannot listen there: {error.strerror}") from None
+        listener.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SEND_BUFFER)
+        self._port = listener.getsockname()[1]
+        self.name = self.link = f"http://{f'[{host}]' if ':' in host else host}:{self._port}/"
+        if self._token and not os.environ.get("PEDSIGHT_TOKEN"):
+            self.link += f"?token={self._token}"
+        self._cameras = {name: _Camera() for name in source_names}
+        self._status, self._updated = Status(), None
+        self._loop = asyncio.new_event_loop()
+        self._runner = web.AppRunner(self._application(), access_log=None, shutdown_timeout=0.1)
+        self._loop.run_until_complete(self._runner.setup())
+        self._loop.run_until_complete(web.SockSite(self._runner, listener).start())
+        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+        self._thread.start()
+
+    def wants(self, source: str) -> Wish:
+        camera = self._cameras[source]
+        return "annotated" if camera.viewers or time.monotonic() < camera.last_asked + _STILL_WATCHING else None
+
+    def show(self, record: Record, picture: Picture) -> None:
+        if (camera := self._cameras[record["source"]]).viewers:
+            self._loop.call_soon_threadsafe(camera.put, to_jpeg(picture, 80))
+
+    def update(self, status: Status) -> None:
+        self._status, self._updated = status, time.monotonic()
+
+    def close(self) -> None:
+        asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    def _application(self) -> web.Application:
+        application = web.Application(middlewares=[self._guard])
+        application.add_routes([web.get(path, self._file) for path in _FILES])
+        application.add_routes(
+            [
+                web.get("/status", self._get_status),
+                web.get("/metrics", self._metrics),
+                web.get("/healthz", self._health),
+                web.get(r"/cameras/{position:\d{1,4}}.jpg", self._snapshot),
+                web.get(r"/cameras/{position:\d{1,4}}.mjpg", self._mjpeg),
+            ]
+        )
+        application.on_response_prepare.append(_add_headers)
+        return application
+
+    @web.middleware
+    async def _guard(
+        self, request: web.Request, handler: Callable[[web.Request], Awaitable[web.StreamResponse]]
+    ) -> web.StreamResponse:
+        origin = request.headers.get("Origin")
+        if origin and origin.partition("://")[2] != request.host:
+            raise web.HTTPForbidden(text="requests from other sites are refused\n")
+        if not self._token:
+            # Another site can point its own name at 127.0.0.1; its requests then bear that name.
+            with suppress(ValueError):
+                if is_loopback(urlsplit(f"//{request.host}").hostname or ""):
+                    return await handler(request)
+            raise web.HTTPForbidden(text="this server answers only to localhost\n")
+        cookie = f"pedsight-{self._port}"
+        bearer = request.headers.get("Authorization", "").removeprefix("Bearer ")
+        offered = request.query.get("token") or bearer or request.cookies.get(cookie, "")
+        if not secrets.compare_digest(offered.encode(errors="replace"), self._token.encode()):
+            raise web.HTTPUnauthorized(text="needs the token\n", headers={"WWW-Authenticate": "Bearer"})
+        response = await handler(request)
+        if request.path == "/":
+            response.set_cookie(cookie, self._token, httponly=True, samesite="Strict")
+        return response
+
+    async def _file(self, request: web.Request) -> web.StreamResponse:
+        return web.FileResponse(_FOLDER / _FILES[request.path])
+
+    async def _get_status(self, _: web.Request) -> web.Response:
+        return web.Response(body=msgspec.json.encode(self._status), content_type="application/json")
+
+    async def _metrics(self, _: web.Request) -> web.Response:
+        return web.Response(body=to_metrics(self._status), headers={"Content-Type": CONTENT_TYPE_LATEST})
+
+    async def _health(self, _: web.Request) -> web.Response:
+        running = self._updated is not None and time.monotonic() < self._updated + 5
+        problems = self._status.problems if running else ["not running"]
+        return web.Response(status=503 if problems else 200, text="\n".join(problems or ["ok"]) + "\n")
+
+    def _camera(self, request: web.Request) -> _Camera:
+        if (position := int(request.match_info["position"])) >= len(self._cameras):
+            raise web.HTTPNotFound
+        return list(self._cameras.values())[position]
+
+    async def _snapshot(self, request: web.Request) -> web.Response:
+        if jpeg := await self._camera(request).next():
+            return web.Response(body=jpeg, content_type="image/jpeg")
+        raise web.HTTPServiceUnavailable(text="no picture just now\n")
+
+    async def _mjpeg(self, request: web.Request) -> web.StreamResponse:
+        camera = self._camera(request)
+        response = web.StreamResponse(headers={"Content-Type": "multipart/x-mixed-replace; boundary=frame"})
+        await response.prepare(request)
+        with suppress(ConnectionError):
+            while request.transport:
+                if jpeg := await camera.next():
+                    head = b"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n" % len(jpeg)
+                    await response.write(head + jpeg + b"\r\n")
+        return response
+
+
+async def _add_headers(_: web.Request, response: web.StreamResponse) -> None:
+    response.headers.update(_HEADERS)

@@ -1,0 +1,32 @@
+"""Plays a source at its own pace, as if it were a camera."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from .base import Capture, Source
+
+_LONGEST_PAUSE = 1.0  # seconds; a longer gap in the timestamps is not waited out
+
+
+class Replay(Source):
+    live = True
+
+    def __init__(self, recording: Source) -> None:
+        self._recording = recording
+        self.name, self.frame_rate = recording.name, recording.frame_rate
+
+    def captures(self) -> Iterator[Capture]:
+        due, previous = None, 0.0
+        for capture in self._recording.captures():
+            due = time.time() if due is None else due + min(max(capture.time - previous, 0), _LONGEST_PAUSE)
+            previous = capture.time
+            time.sleep(max(0, due - time.time()))
+            if time.time() - due > self.budget / 2:
+                capture = replace(capture, picture=None, problem="backlog")
+                due = max(due, time.time() - _LONGEST_PAUSE)  # if decoding is slower than the pace, play slower
+            yield replace(capture, arrived=due)
+
+    def reads(self, path: Path) -> bool:
+        return self._recording.reads(path)

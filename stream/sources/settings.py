@@ -1,0 +1,17 @@
+"""How a source is described, on the command line or in a config."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+
+class SourceSettings(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
+    address: Annotated[str, Meta(min_length=1)]
+    name: Annotated[str, Meta(min_length=1, max_length=100)] | None = None
+    replay: bool = False  # play a file at its own pace, as if it were live
+    latency_budget_ms: Annotated[float, Meta(gt=0, le=60_000)] = 200
+    timeout: Annotated[float, Meta(ge=0.1, le=600)] = 3  # seconds, for opening and for each read
+    transport: Literal["tcp", "udp"] = "tcp"  # of RTSP
+    size: Annotated[str, Meta(pattern=r"^\d{1,4}x\d{1,4}$")] | None = None  # this and the next two: of a USB camera
+    rate: Annotated[float, Meta(gt=0, le=1000)] | None = None
+    format: str | None = None  # such as mjpeg or yuyv422

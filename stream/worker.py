@@ -1,0 +1,123 @@
+"""What runs inside a child process: a source, or a stage."""
+
+import contextlib
+import logging
+import os
+import shutil
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NoReturn
+
+import cv2
+import zmq
+from multiprocess.process import parent_process
+
+from .errors import DamagedSource, InputError, PedsightError, SourceLost
+from .messages import Credit, Ended, Failed, Frame, Lost, Message, Notice, Ready, decode, encode
+from .picture import byte_count
+from .privacy import shown
+from .ring import Ring
+from .sources.base import Source
+
+FIRST_RETRY, LONGEST_RETRY = 0.1, 1.0  # seconds before a live source is tried again
+
+StageFunction = Callable[[Frame, Ring], None]
+
+
+@dataclass(frozen=True)
+class Stage:
+    """A step that every frame passes. Its function fills in the frame, and keeps no state if it has copies."""
+
+    name: str
+    make: Callable[[], StageFunction]  # called in the stage's own process
+    copies: int = 1
+
+
+class Link(logging.Handler):
+    """A child's socket to the supervisor, which also carries its log."""
+
+    def __init__(self, folder: str) -> None:
+        super().__init__(logging.WARNING)
+        self._socket = zmq.Context.instance().socket(zmq.PAIR)
+        self._socket.connect(f"ipc://{folder}/socket")
+
+    def send(self, message: Message) -> None:
+        self._socket.send(encode(message))
+
+    def receive(self) -> Message:
+        return decode(self._socket.recv())
+
+    def has_message(self) -> bool:
+        return bool(self._socket.poll(0))
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.send(Notice(shown(record.getMessage())))
+
+
+def child_main(name: str, folder: str, work: Callable[[Link], None]) -> NoReturn:
+    threading.Thread(target=_end_with_parent, args=(folder,), daemon=True).start()
+    with contextlib.suppress(OSError):
+        Path("/proc/self/comm").write_text(f"ped:{name}")  # for top and ps
+    cv2.setNumThreads(1)
+    link = Link(folder)
+    logging.getLogger().handlers = [link]
+    try:
+        work(link)
+    except Exception as error:
+        cause = str(error) if isinstance(error, PedsightError) else f"{type(error).__name__}: {error}"
+        link.send(Failed(shown(cause), isinstance(error, InputError)))
+    while True:  # the supervisor ends us once it has read the last message
+        link.receive()
+
+
+def _end_with_parent(folder: str) -> None:
+    parent_process().join()  # pyright: ignore[reportOptionalMemberAccess]
+    shutil.rmtree(folder, ignore_errors=True)
+    os._exit(1)
+
+
+def run_stage(stage: Stage, ring: Ring, yield_cpu: bool, link: Link) -> None:
+    function = stage.make()
+    if yield_cpu:
+        os.nice(5)  # under overload, capture must still get the time to read its cameras
+    link.send(Ready())
+    while isinstance(frame := link.receive(), Frame):
+        start = time.perf_counter()
+        function(frame, ring)
+        frame.seconds[stage.name] = time.perf_counter() - start
+        link.send(frame)
+
+
+def run_capture(position: int, source: Source, ring: Ring, link: Link) -> None:
+    slots: list[int] = []
+
+    def take_credits() -> None:
+        while not slots or link.has_message():
+            if isinstance(credit := link.receive(), Credit):
+                slots.append(credit.slot)
+
+    link.send(Ready())
+    take_credits()  # the first comes when every stage is ready
+    retry = FIRST_RETRY
+    while True:
+        try:
+            for capture in source.captures():
+                retry = FIRST_RETRY
+                frame = Frame(position, capture.time, capture.arrived, dropped=capture.problem)
+                frame.image = capture.image and shown(capture.image)
+                if picture := capture.picture:
+                    take_credits()
+                    frame.slot = slots.pop()  # the last one returned is the likeliest to be in cache
+                    frame.layout, frame.width, frame.height = picture.layout, picture.width, picture.height
+                    picture.copy_to(ring.memory(frame.slot, byte_count(frame.layout, frame.width, frame.height)))
+                link.send(frame)
+            return link.send(Ended())
+        except DamagedSource as error:
+            return link.send(Ended(shown(str(error))))
+        except SourceLost as error:
+            link.send(Lost(shown(str(error))))
+            time.sleep(retry)
+            retry = min(2 * retry, LONGEST_RETRY)
