@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..boxes import intersections, with_aspect
 from ..detections import Detections
 from .labels import Labels
 
@@ -31,10 +32,7 @@ class Protocol:
         return (labels.people[:, 3] >= self.min_height) & (visible >= self.visible[0]) & (visible < self.visible[1])
 
     def reshaped(self, boxes: np.ndarray) -> np.ndarray:
-        if self.aspect is None:
-            return boxes
-        x, y, w, h = boxes.T
-        return np.column_stack([x + w / 2 - self.aspect * h / 2, y, self.aspect * h, h])
+        return boxes if self.aspect is None else with_aspect(boxes, self.aspect)
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +55,7 @@ def assign(labels: Labels, detections: Detections, protocol: Protocol) -> Matche
     tall_enough = boxes[:, 3] >= protocol.min_height / HEIGHT_SLACK
 
     regions = np.concatenate([labels.ignored, labels.people[~counts]])
-    in_region = (_intersections(boxes, regions) >= MIN_OVERLAP * areas[:, None]).any(axis=1)
+    in_region = (intersections(boxes, regions) >= MIN_OVERLAP * areas[:, None]).any(axis=1)
     outcomes = np.where(in_region | ~tall_enough, IGNORED, FALSE).astype(np.int8)
 
     overlaps = iou(boxes, people)
@@ -75,12 +73,5 @@ def assign(labels: Labels, detections: Detections, protocol: Protocol) -> Matche
 
 def iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """len(a) x len(b) ratios of intersection to union."""
-    shared = _intersections(a, b)
+    shared = intersections(a, b)
     return shared / ((a[:, 2] * a[:, 3])[:, None] + b[:, 2] * b[:, 3] - shared)
-
-
-def _intersections(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """len(a) x len(b) areas."""
-    starts = np.maximum(a[:, None, :2], b[None, :, :2])
-    ends = np.minimum((a[:, :2] + a[:, 2:])[:, None], (b[:, :2] + b[:, 2:])[None])
-    return np.maximum(ends - starts, 0).prod(axis=2)

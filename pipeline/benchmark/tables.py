@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ...stream.errors import InputError
+from .labels import Box
 from .text import number, quoted, read_text
 
 SEPARATORS = ",;\t|"
@@ -16,6 +17,7 @@ MAX_LINES_ABOVE_HEADER = 20
 _DECIMAL = re.compile(r"[-+]?\d*([.,])\d+([eE][-+]?\d+)?")
 # Frames are under 10,000 pixels, so no other shape of number can be hiding a thousands separator.
 _MAYBE_THOUSANDS = re.compile(r"[-+]?[1-9][.,]\d{3}")
+_GROUPED = re.compile(r"[-+]?[1-9]([\s']|[.,](?=\d{3}[.,]))\d{3}((?!\1)[.,]\d+)?")  # 1,200.5 or 1 200: clear enough
 
 
 @dataclass(frozen=True)
@@ -28,15 +30,20 @@ class Row:
         return self.cells.get(column, "")
 
     def number(self, column: str) -> float:
-        text = self[column]
-        if self.decimal_mark != "." or "," in text:
-            if _DECIMAL.fullmatch(text) and (self.decimal_mark is None or self.decimal_mark not in text):
+        text = self[column].replace("\N{MINUS SIGN}", "-")
+        if decimal := _DECIMAL.fullmatch(text):
+            if decimal[1] != self.decimal_mark:
                 raise InputError(
                     f"{self.where}: {column} is {quoted(text)}, which could hold a decimal mark or a thousands "
                     "separator; save the file with one decimal mark and no thousands separator"
                 )
-            text = text.replace(",", ".") if _DECIMAL.fullmatch(text) else text
+            text = text.replace(",", ".")
+        elif grouped := _GROUPED.fullmatch(text):
+            text = text.replace(grouped[1], "").replace(",", ".")
         return number(text, self.where, column)
+
+    def box(self) -> Box:
+        return self.number("x"), self.number("y"), self.number("w"), self.number("h")
 
     def image(self) -> str:
         """Without the apostrophe that keeps a spreadsheet from running a name as a formula."""

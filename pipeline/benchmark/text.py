@@ -51,6 +51,8 @@ def records(path: Path) -> Iterator[tuple[str, list[str]]]:
 
 def read_json(path: Path, shape: type[T]) -> T:
     text = read_text(path)
+    if not text:
+        raise InputError(f"{path}: is empty")
     try:
         return msgspec.json.decode(text, type=shape, strict=False)
     except msgspec.DecodeError as error:

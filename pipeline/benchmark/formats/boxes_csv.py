@@ -37,5 +37,4 @@ def read(files: list[Path], person_class: str | None) -> Dataset:
 
 def _mark(row: Row) -> Mark:
     ignore = flag(row["ignore"], row.where, "ignore")
-    x, y, w, h = (row.number(column) for column in "xywh")
-    return Mark((x, y, w, h), row.where, ignore, row.number("visible") if row["visible"] else math.nan)
+    return Mark(row.box(), row.where, ignore, row.number("visible") if row["visible"] else math.nan)

@@ -9,8 +9,9 @@ from ....stream.errors import InputError
 from ..text import quoted, read_text
 
 _PERSON = {"person", "persons", "pedestrian", "pedestrians", "human", "pasperson"}
+# Caltech's "person-fa" is absent on purpose: its benchmark takes those as background, and its figures depend on that.
 _PERSON_LIKE = _PERSON | {
-    *("people", "crowd", "group", "persongroup", "person?", "personfa", "otherperson", "personother"),
+    *("people", "crowd", "group", "persongroup", "person?", "otherperson", "personother"),
     *("rider", "cyclist", "bicyclist", "motorcyclist", "personsitting", "sittingperson", "personsit"),
     *("personlying", "personlike", "personinvehicle", "personincar", "mannequin"),
     *("personvehicle", "persononvehicle", "nonmotorizedvehicle", "staticperson", "distractor", "reflection"),

@@ -33,8 +33,8 @@ class _Annotation(msgspec.Struct):
     image_id: int | str
     category_id: int
     bbox: Box
-    iscrowd: bool | None = None
-    ignore: bool | None = None  # this and the next are CityPersons' additions
+    iscrowd: bool | float | None = None
+    ignore: bool | float | None = None  # this and the next are CityPersons' additions
     vis_ratio: float | None = None
 
 

@@ -17,7 +17,7 @@ _BOX = re.compile(r'Bounding box for object \d+ "([^"]+)"[^:]*:\s*\(([^,]*),([^)
 
 def find(path: Path) -> list[Path]:
     files = label_files(path, ".txt")
-    return files if files and _SIGNATURE in read_bytes(files[0]) else []
+    return files if _SIGNATURE in next(filter(None, map(read_bytes, files)), b"") else []
 
 
 def read(files: list[Path], person_class: str | None) -> Dataset:

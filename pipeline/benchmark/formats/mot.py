@@ -45,6 +45,8 @@ def _recording(path: Path, person_class: str | None) -> Dataset:
     for where, fields in records(path):
         thing = _thing(where, fields, names, unclassed=min(classes.people))
         things[whole_number(fields[0], where, "the frame") - 1].append(thing)
+    if not things:
+        raise InputError(f"{path}: holds no labels")
 
     folder = _sequence_folder(path)
     shots = [replace(shot, sequence=folder.name) for shot in shots_beside(path, folder)]

@@ -35,7 +35,7 @@ def read(files: list[Path], person_class: str | None) -> Dataset:
     if not names:
         numbers = {thing.name for found in things.values() for thing in found}
         names = {number: number for number in numbers}
-        person_class = person_class or (numbers.pop() if len(numbers) == 1 else None)
+        person_class = person_class or ("0" if numbers == {"0"} else None)  # one class leaves nothing to choose
     classes = sort_classes(names.values(), with_names(person_class, names), name_file or folder)
 
     if len(files) < len(label_files(folder, ".txt")):  # one file was named, not its folder
