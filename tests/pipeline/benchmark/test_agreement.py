@@ -95,3 +95,12 @@ def test_pycocotools_on_plain_ap(seed, tmp_path, capsys):
     ours = curve_under(PLAIN, dataset.labels, read_results(guesses, dataset).detections)
     sampled = np.append(ours.envelope, 0)[np.searchsorted(ours.recall, oracle.params.recThrs)]
     np.testing.assert_allclose(sampled, precisions, atol=1e-9)
+
+
+def test_a_preset_scores_as_its_saved_detections_do(shared, tmp_path, capsys):
+    folder, saved = shared / "data" / "tud-campus", tmp_path / "saved.csv"
+    assert main(["detect", str(folder / "video.mp4"), "-o", str(saved), "--preset", "fast", "--threshold", "0"]) == 0
+    report = evaluate(capsys, folder, "--preset", "fast", "--detections", saved)
+    direct, from_file = (detector["subsets"]["reasonable"] for detector in report["detectors"])
+    assert direct["ap"] > 50
+    assert direct == pytest.approx(from_file, abs=0.3)  # the CSV rounds boxes
