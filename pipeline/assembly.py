@@ -1,6 +1,5 @@
 """Builds a run from its settings. Everything that can be wrong with them is found here, before work starts."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,16 +9,11 @@ from ..stream.sinks.choose import open_sinks
 from ..stream.sources.base import Source
 from ..stream.sources.choose import configured, open_source
 from ..stream.supervisor import Supervisor
+from .cores import default_workers
 from .demo.source import Demo
 from .presets import DEFAULT_THRESHOLD, chosen_model
 from .settings import CameraSettings, RunSettings
 from .stages import ANNOTATE, Choice, detection_stages
-
-_MOST_DEFAULT_WORKERS = 8  # more than one decoder can feed
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def open_sources(cameras: Sequence[CameraSettings]) -> list[Source]:
@@ -52,7 +46,7 @@ def assemble(
     choices = [_choice(camera, settings) for camera in settings.sources]
     inputs = [choice.model for choice in choices] + ([config] if config else [])
     sinks = [*open_sinks(settings.outputs, sources, settings.overwrite, settings.segment_seconds, inputs), *more_sinks]
-    workers = settings.workers or min(usable_cores(), _MOST_DEFAULT_WORKERS)
+    workers = settings.workers or default_workers()
     annotate = ANNOTATE if any(sink.is_annotated for sink in sinks) else None
     stages = detection_stages(choices, settings.layout, workers)
     return Supervisor(sources, stages, annotate, sinks, settings.max_frames), sinks

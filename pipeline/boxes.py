@@ -15,3 +15,9 @@ def with_aspect(boxes: np.ndarray, aspect: float) -> np.ndarray:
     """The same centres and heights, with width = aspect x height."""
     x, y, w, h = boxes.T
     return np.column_stack([x + w / 2 - aspect * h / 2, y, aspect * h, h])
+
+
+def overlaps(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """len(a) x len(b): intersection over union."""
+    shared = intersections(a, b)
+    return shared / (a[:, 2:3] * a[:, 3:4] + b[:, 2] * b[:, 3] - shared)

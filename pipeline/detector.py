@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from ..stream.errors import InputError
-from ..stream.picture import Picture, check_size
+from ..stream.picture import Picture
 from .contrast.model import Model, load_model
 from .contrast.steps import Steps
 from .detections import Detections
@@ -45,17 +45,6 @@ class Detector:
 
     def detect(self, frame: np.ndarray | Picture) -> Detections:
         """`frame` is uint8 BGR, height x width x 3, as OpenCV gives it; grey and BGRA are taken too."""
-        picture = frame if isinstance(frame, Picture) else _as_picture(frame)
+        picture = frame if isinstance(frame, Picture) else Picture.from_array(frame)
         with self._turn:
             return self._steps.detect(picture, self.threshold)
-
-
-def _as_picture(frame: np.ndarray) -> Picture:
-    if not isinstance(frame, np.ndarray):
-        raise InputError(f"a frame must be a numpy array, not {type(frame).__name__}")
-    if frame.dtype != np.uint8 or frame.ndim < 2 or frame.shape[2:] not in ((), (1,), (3,), (4,)) or not frame.size:
-        raise InputError(f"a frame must be uint8 of height x width x 3 (BGR), not {frame.dtype} of {frame.shape}")
-    check_size(frame.shape[1], frame.shape[0], "frame")
-    if frame.shape[2:] != (3,):
-        frame = cv2.cvtColor(frame, cv2.COLOR_BGRA2BGR if frame.shape[2:] == (4,) else cv2.COLOR_GRAY2BGR)
-    return Picture.from_bgr(frame)

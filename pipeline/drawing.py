@@ -35,7 +35,9 @@ def draw_detections(picture: Picture, detections: Iterable[Mapping[str, Any]]) -
     for box in reversed(list(detections)):  # the best on top
         corners = (box["x"], box["y"], box["x"] + box["w"], box["y"] + box["h"])
         limits = (picture.width, picture.height) * 2
-        left, top, right, bottom = (min(max(2 * round(edge / 2), 0), end) for edge, end in zip(corners, limits, strict=True))
+        left, top, right, bottom = (
+            min(max(2 * round(edge / 2), 0), end) for edge, end in zip(corners, limits, strict=True)
+        )
         for x in (left, right - line):
             _fill(picture, x, top, x + line, bottom, BOX)
         for y in (top, bottom - line):

@@ -28,7 +28,8 @@ class _Announcer(event.Listener):
     announced = False
 
     def on_start(self, event: event.Event) -> None:
-        if not self.announced and event.data["dispatcher"].py_func.__module__.startswith(f"{__package__}."):
+        is_ours = event.data and event.data["dispatcher"].py_func.__module__.startswith(f"{__package__}.")
+        if is_ours and not self.announced:
             self.announced = True
             log.warning("compiling kernels for this CPU; later starts load them from a cache")
 

@@ -6,7 +6,9 @@ from .jit import kernel
 
 
 @kernel
-def _suppress(boxes: np.ndarray, weights: np.ndarray, overlap: float, vote: float, kept: np.ndarray, sums: np.ndarray) -> int:
+def _suppress(
+    boxes: np.ndarray, weights: np.ndarray, overlap: float, vote: float, kept: np.ndarray, sums: np.ndarray
+) -> int:
     count = 0
     for index in range(len(boxes)):
         x, y, w, h = boxes[index]

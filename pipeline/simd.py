@@ -102,7 +102,7 @@ def _lanewise(emit: Callable[..., Any], vector: Vector, *others: Any) -> Any:
 def _address(context: Any, builder: Any, signature: Any, values: Any, vector: Vector) -> Any:
     array_type, index_type = signature.args[:2]
     if isinstance(index_type, types.BaseTuple):
-        pairs = zip(cgutils.unpack_tuple(builder, values[1]), index_type, strict=True)
+        pairs = zip(cgutils.unpack_tuple(builder, values[1]), signature.args[1], strict=True)
     else:
         pairs = [(values[1], index_type)]
     index = [context.cast(builder, value, kind, types.intp) for value, kind in pairs]

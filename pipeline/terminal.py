@@ -24,7 +24,9 @@ def _console() -> Console:
 @contextmanager
 def _bars(*columns: TextColumn | BarColumn | MofNCompleteColumn | TimeRemainingColumn) -> Iterator[Progress]:
     console = _console()
-    with Progress(*columns, console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal) as bars:
+    with Progress(
+        *columns, console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal
+    ) as bars:
         yield bars
 
 
@@ -61,10 +63,14 @@ def _figures(feed: FeedStatus) -> str:
 @contextmanager
 def run_display(sources: Sequence[Source], max_frames: int | None) -> Iterator[Callable[[Status], None]]:
     """A progress bar for each file, and a status line for each live source."""
-    middle = () if all(source.live for source in sources) else (BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
+    middle = (
+        () if all(source.live for source in sources) else (BarColumn(), MofNCompleteColumn(), TimeRemainingColumn())
+    )
     with _bars(_text("description"), *middle, _text("fields[figures]")) as bars:
         totals = [min(filter(None, (source.frame_count, max_frames)), default=None) for source in sources]
-        rows = [bars.add_task(one.name, total=total, figures="starting") for one, total in zip(sources, totals, strict=True)]
+        rows = [
+            bars.add_task(one.name, total=total, figures="starting") for one, total in zip(sources, totals, strict=True)
+        ]
         logged_at = time.monotonic()
 
         def show(status: Status) -> None:

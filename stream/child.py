@@ -4,8 +4,9 @@ import os
 import shutil
 import signal
 import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Container, Iterator
+from contextlib import contextmanager, suppress
 
 import zmq
 from multiprocess import resource_tracker
@@ -33,56 +34,81 @@ def _inheritance() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, mask)
 
 
-class Child:
-    """Each start has a socket of its own, so nothing that a dead process said can reach its replacement."""
+class Peer(ABC):
+    """The far end of one of the supervisor's sockets."""
 
-    def __init__(self, name: str, work: Callable[[Link], None], poller: zmq.Poller) -> None:
-        self.name, self._work, self._poller = name, work, poller
+    def __init__(self, name: str, poller: zmq.Poller) -> None:
+        self.name, self._poller = name, poller
         self.running = self.ready = False
         self.job: Frame | None = None
         self.waited = 0.0  # seconds for which an answer has been due
         self.restarts = 0
 
-    def start(self) -> None:
-        self._folder = tempfile.mkdtemp(prefix="pedsight-")  # private to this user
+    @abstractmethod
+    def start(self) -> None: ...
+
+    def _listen_at(self, address: str) -> None:
         self.socket = zmq.Context.instance().socket(zmq.PAIR)
         self.socket.linger = 0
-        self.socket.bind(f"ipc://{self._folder}/socket")
-        self.process = SpawnProcess(target=child_main, args=(self.name, self._folder, self._work), daemon=True)
-        with _inheritance():
-            self.process.start()
+        self.socket.bind(address)
         self._poller.register(self.socket, zmq.POLLIN)
-        self._poller.register(self.process.sentinel, zmq.POLLIN)
         self.running, self.waited = True, 0.0
 
     def mark_ready(self) -> None:
         self.ready = True
-        shutil.rmtree(self._folder, ignore_errors=True)  # the connection stays, and a kill leaves nothing on disk
 
     def send(self, message: Message) -> None:
-        try:
+        with suppress(zmq.Again):  # it has died, which `cause_of_death` will tell
             self.socket.send(encode(message), zmq.NOBLOCK)
-        except zmq.Again:
-            self.process.kill()  # it is gone or deaf, and its sentinel will say so
 
     def messages(self) -> Iterator[Message]:
         while self.running and self.socket.get(zmq.EVENTS) & zmq.POLLIN:  # pyright: ignore[reportOperatorIssue]
             self.waited = 0.0
             yield decode(self.socket.recv())
 
-    def cause_of_death(self) -> str:
-        self.process.join()
-        code = self.process.exitcode or 0
-        return f"killed by {signal.Signals(-code).name}" if code < 0 else f"exited with status {code}"
+    def cause_of_death(self, events: Container[object]) -> str | None:
+        return None
 
     def stop(self) -> None:
-        """Children hold nothing that needs saving. Once this returns, the process touches no slot again."""
+        """Once this returns, it touches no slot again."""
         if self.running:
             self.running = self.ready = False
             self._poller.unregister(self.socket)
-            self._poller.unregister(self.process.sentinel)
-            self.process.kill()
-            self.process.join()
-            self.process.close()
             self.socket.close()
+
+
+class Child(Peer):
+    """Each start has a socket of its own, so nothing that a dead process said can reach its replacement."""
+
+    def __init__(self, name: str, work: Callable[[Link], None], poller: zmq.Poller) -> None:
+        super().__init__(name, poller)
+        self._work = work
+
+    def start(self) -> None:
+        self._folder = tempfile.mkdtemp(prefix="pedsight-")  # private to this user
+        self._process = SpawnProcess(target=child_main, args=(self.name, self._folder, self._work), daemon=True)
+        with _inheritance():
+            self._process.start()
+        self._poller.register(self._process.sentinel, zmq.POLLIN)
+        self._listen_at(f"ipc://{self._folder}/socket")  # long before the child has loaded enough to connect
+
+    def mark_ready(self) -> None:
+        super().mark_ready()
+        shutil.rmtree(self._folder, ignore_errors=True)  # the connection stays, and a kill leaves nothing on disk
+
+    def cause_of_death(self, events: Container[object]) -> str | None:
+        if not self.running or self._process.sentinel not in events:
+            return None
+        self._process.join()
+        code = self._process.exitcode or 0
+        return f"killed by {signal.Signals(-code).name}" if code < 0 else f"exited with status {code}"
+
+    def stop(self) -> None:
+        """Children hold nothing that needs saving."""
+        if self.running:
+            self._poller.unregister(self._process.sentinel)
+            self._process.kill()
+            self._process.join()
+            self._process.close()
             shutil.rmtree(self._folder, ignore_errors=True)
+        super().stop()

@@ -61,7 +61,7 @@ class Feed:
     def arrive(self, frame: Frame) -> None:
         frame.index = self.captured
         self.captured += 1
-        if self.source.reconnects:
+        if self.source.live and not self.source.exact_times:
             self._keep_time_running(frame)
         self._last_time = frame.time
         if frame.slot is None:
@@ -79,7 +79,10 @@ class Feed:
         expected = self.time_at(frame.captured_at)
         if frame.slot is None:
             frame.time = expected - self._offset
-        elif self._anchor and not max(self._anchor[0], expected - _CLOCK_JUMP) < frame.time + self._offset < expected + _CLOCK_JUMP:
+        elif (
+            self._anchor
+            and not max(self._anchor[0], expected - _CLOCK_JUMP) < frame.time + self._offset < expected + _CLOCK_JUMP
+        ):
             self._offset = expected - frame.time
         frame.time = max(self._last_time, round(frame.time + self._offset, 6))
 
@@ -171,6 +174,8 @@ class Feed:
             detections=self.detections,
             people=self._people if self.state in ("live", None) else None,
             fps=(len(delays) - 1) / (now - self._recent[0][0]) if len(delays) > 1 else 0.0,
-            latency_ms=(delays[len(delays) // 2], delays[len(delays) * 99 // 100]) if delays and self.source.live else None,
+            latency_ms=(delays[len(delays) // 2], delays[len(delays) * 99 // 100])
+            if delays and self.source.live
+            else None,
             stage_ms={stage: 1000 * seconds for stage, seconds in self.stage_seconds.items()},
         )

@@ -34,6 +34,18 @@ class Picture:
         return cls((bgr,))
 
     @classmethod
+    def from_array(cls, frame: np.ndarray) -> "Picture":
+        """From a user's array, checked: uint8 BGR, grey or BGRA."""
+        if not isinstance(frame, np.ndarray):
+            raise InputError(f"a frame must be a numpy array, not {type(frame).__name__}")
+        if frame.dtype != np.uint8 or frame.ndim < 2 or frame.shape[2:] not in ((), (1,), (3,), (4,)) or not frame.size:
+            raise InputError(f"a frame must be uint8 of height x width x 3 (BGR), not {frame.dtype} of {frame.shape}")
+        check_size(frame.shape[1], frame.shape[0], "frame")
+        if frame.shape[2:] != (3,):
+            frame = cv2.cvtColor(frame, cv2.COLOR_BGRA2BGR if frame.shape[2:] == (4,) else cv2.COLOR_GRAY2BGR)
+        return cls((frame,))
+
+    @classmethod
     def in_buffer(cls, buffer: np.ndarray, layout: Layout, width: int, height: int) -> "Picture":
         """A view of the start of a flat uint8 buffer."""
         pixels = buffer.reshape(-1)[: byte_count(layout, width, height)]

@@ -45,6 +45,10 @@ class Ring:
             self._mapped[slot] = np.frombuffer(mmap.mmap(file, 0), np.uint8)
         return self._mapped[slot]
 
+    def put(self, picture: Picture, slot: int, frame: Frame) -> None:
+        frame.slot, frame.layout, frame.width, frame.height = slot, picture.layout, picture.width, picture.height
+        picture.copy_to(self.memory(slot, byte_count(frame.layout, frame.width, frame.height)))
+
     def picture(self, frame: Frame) -> Picture:
         assert frame.slot is not None
         memory = self.memory(frame.slot, byte_count(frame.layout, frame.width, frame.height))

@@ -20,5 +20,7 @@ class Status:
 
     @property
     def problems(self) -> list[str]:
-        cameras = [f"{one.name} is {one.state} ({one.reason})" for one in self.sources if one.state in ("stale", "lost")]
+        cameras = [
+            f"{one.name} is {one.state} ({one.reason})" for one in self.sources if one.state in ("stale", "lost")
+        ]
         return cameras + [f"{one.name}: {one.error}" for one in self.outputs if one.error]

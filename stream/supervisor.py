@@ -13,10 +13,11 @@ from functools import partial
 import zmq
 
 from .cards import state_card
-from .child import Child
+from .child import Child, Peer
 from .errors import InputError, PedsightError
 from .feed import STALE_AFTER, Feed
 from .messages import Credit, Ended, Failed, Frame, Lost, Message, Notice, Ready
+from .pushed import Inlet, Pushed
 from .records import Record, State
 from .ring import Ring
 from .sinks.base import Outlet, Sink, Wish
@@ -36,7 +37,7 @@ _LIVE_CLOSE_PATIENCE = 3.0  # seconds for each output of a live run to finish
 class _Station:
     """A stage's processes, and the frames that wait for them."""
 
-    def __init__(self, stage: Stage, children: list[Child]) -> None:
+    def __init__(self, stage: Stage, children: list[Peer]) -> None:
         self.stage, self.children = stage, children
         self.queue: deque[Frame] = deque()
 
@@ -73,16 +74,19 @@ class Supervisor:
         self._feeds = [Feed(one, range(room + each * n, room + each * (n + 1))) for n, one in enumerate(sources)]
         self._turns = deque(self._feeds)
         self._poller = zmq.Poller()
-        self._captures = [
-            Child("capture", partial(run_capture, position, source, self._ring), self._poller)
-            for position, source in enumerate(sources)
-        ]
+        self._captures = [self._capture(position, source) for position, source in enumerate(sources)]
         self._stations = [self._station(stage, self._all_live) for stage in stages]
         self._annotator = self._station(annotate, yield_cpu=False) if annotate else None
         self._all_stations = self._stations + ([self._annotator] if self._annotator else [])
         self._children = [child for station in self._all_stations for child in station.children] + self._captures
         self._annotating: dict[tuple[int, int], Record] = {}
         self._outlets = [Outlet(sink) for sink in sinks]
+
+    def _capture(self, position: int, source: Source) -> Peer:
+        if isinstance(source, Pushed):
+            source.inlet = Inlet(position, self._ring, self._poller)
+            return source.inlet
+        return Child("capture", partial(run_capture, position, source, self._ring), self._poller)
 
     def _station(self, stage: Stage, yield_cpu: bool) -> _Station:
         work = partial(run_stage, stage, self._ring, yield_cpu)
@@ -99,7 +103,7 @@ class Supervisor:
         return Status([feed.status() for feed in self._feeds], [one.status() for one in self._outlets], dict(restarts))
 
     def run(self, on_status: Callable[[Status], None] = lambda status: None) -> None:
-        """Until the sources end or `stop` is called. Whatever happens, the outputs are finished and no child is left."""
+        """Until the sources end or `stop` is called. Whatever happens, outputs are finished and no child is left."""
         try:
             for child in self._children:
                 child.start()
@@ -123,14 +127,13 @@ class Supervisor:
     def _listen(self, seconds: float) -> None:
         events = dict(self._poller.poll(int(1000 * seconds)))
         for child in self._children:
-            if child.running and (child.socket in events or child.process.sentinel in events):
-                died = child.process.sentinel in events
+            if child.running and child.socket in events:
                 for message in child.messages():
                     self._handle(child, message)
-                if died and child.running:
-                    self._replace(child, child.cause_of_death())
+            if cause := child.cause_of_death(events):
+                self._replace(child, cause)
 
-    def _handle(self, child: Child, message: Message) -> None:
+    def _handle(self, child: Peer, message: Message) -> None:
         feed = self._feed_of(child)
         match message:
             case Frame() if feed:
@@ -156,10 +159,10 @@ class Supervisor:
                 self._notices.add(text)
                 log.warning(text)
 
-    def _feed_of(self, child: Child) -> Feed | None:
+    def _feed_of(self, child: Peer) -> Feed | None:
         return self._feeds[self._captures.index(child)] if child in self._captures else None
 
-    def _pass_on(self, child: Child, frame: Frame) -> None:
+    def _pass_on(self, child: Peer, frame: Frame) -> None:
         feed = self._feeds[frame.source]
         position = next(index for index, station in enumerate(self._all_stations) if child in station.children)
         if position == len(self._stations):
@@ -241,8 +244,13 @@ class Supervisor:
             self._write(feed, record)
 
     def _end(self, feed: Feed) -> None:
+        capture = self._captures[self._feeds.index(feed)]
+        if not feed.ended and self.interrupted:
+            feed.ended = True
+            for message in capture.messages():  # what it has already sent was captured, so it must be accounted for
+                self._handle(capture, message)
         feed.ended = True
-        self._captures[self._feeds.index(feed)].stop()
+        capture.stop()
 
     def _tick(self, elapsed: float, on_status: Callable[[Status], None]) -> None:
         self._ticks += 1
@@ -256,9 +264,8 @@ class Supervisor:
             if feed.state in ("stale", "lost") and not self._ticks % _CARD_EVERY:
                 for outlet in self._wanting(feed, "annotated"):
                     outlet.show(feed.state_record(), state_card(feed.state, *feed.size), may_skip=True)
-        if all(outlet.reader_left for outlet in self._outlets):
-            self.interrupted = True
-        elif not self._all_live and any(outlet.error and outlet.sink.keeps_data for outlet in self._outlets):
+        is_losing_data = any(outlet.error and outlet.sink.keeps_data for outlet in self._outlets)
+        if all(outlet.reader_left for outlet in self._outlets) or (is_losing_data and not self._all_live):
             self.interrupted = True
         if self.started:
             status = self.status()
@@ -266,7 +273,7 @@ class Supervisor:
             for outlet in self._outlets:
                 outlet.update(status)
 
-    def _watch(self, child: Child, elapsed: float) -> None:
+    def _watch(self, child: Peer, elapsed: float) -> None:
         feed = self._feed_of(child)
         if feed and feed.ended:
             return
@@ -279,7 +286,7 @@ class Supervisor:
             if child.waited > self._patience(child, feed):
                 self._replace(child, f"no answer for {child.waited:.0f} s")
 
-    def _patience(self, child: Child, feed: Feed | None) -> float:
+    def _patience(self, child: Peer, feed: Feed | None) -> float:
         if not child.ready:
             return _HUNG_STARTING
         if feed and feed.source.live:  # a source reports its own timeouts, on opening and on reading
@@ -288,7 +295,7 @@ class Supervisor:
             return _HUNG_LIVE + 10 * sum(known.values())
         return _HUNG_FILE
 
-    def _replace(self, child: Child, cause: str) -> None:
+    def _replace(self, child: Peer, cause: str) -> None:
         feed, had_started = self._feed_of(child), child.ready
         if not self.started or not (feed.source.live if feed else self._all_live):
             raise PedsightError(f"the {child.name} stage failed: {cause}")

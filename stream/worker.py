@@ -1,14 +1,15 @@
 """What runs inside a child process: a source, or a stage."""
 
-import contextlib
+import ctypes
 import logging
 import os
 import shutil
+import signal
+import sys
 import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import NoReturn
 
 import cv2
@@ -17,12 +18,12 @@ from multiprocess.process import parent_process
 
 from .errors import DamagedSource, InputError, PedsightError, SourceLost
 from .messages import Credit, Ended, Failed, Frame, Lost, Message, Notice, Ready, decode, encode
-from .picture import byte_count
 from .privacy import shown
 from .ring import Ring
 from .sources.base import Source
 
 FIRST_RETRY, LONGEST_RETRY = 0.1, 1.0  # seconds before a live source is tried again
+_PR_SET_PDEATHSIG, _PR_SET_NAME = 1, 15
 
 StageFunction = Callable[[Frame, Ring], None]
 
@@ -59,8 +60,10 @@ class Link(logging.Handler):
 
 def child_main(name: str, folder: str, work: Callable[[Link], None]) -> NoReturn:
     threading.Thread(target=_end_with_parent, args=(folder,), daemon=True).start()
-    with contextlib.suppress(OSError):
-        Path("/proc/self/comm").write_text(f"ped:{name}")  # for top and ps
+    if sys.platform == "linux":
+        prctl = ctypes.CDLL(None).prctl
+        prctl(_PR_SET_NAME, f"ped:{name}".encode())  # for top and ps
+        prctl(_PR_SET_PDEATHSIG, signal.SIGCONT)  # a process that was stopped must wake up to see its parent gone
     cv2.setNumThreads(1)
     link = Link(folder)
     logging.getLogger().handlers = [link]
@@ -110,9 +113,7 @@ def run_capture(position: int, source: Source, ring: Ring, link: Link) -> None:
                 frame.image = capture.image and shown(capture.image)
                 if picture := capture.picture:
                     take_credits()
-                    frame.slot = slots.pop()  # the last one returned is the likeliest to be in cache
-                    frame.layout, frame.width, frame.height = picture.layout, picture.width, picture.height
-                    picture.copy_to(ring.memory(frame.slot, byte_count(frame.layout, frame.width, frame.height)))
+                    ring.put(picture, slots.pop(), frame)  # the last slot returned is the likeliest to be in cache
                 link.send(frame)
             return link.send(Ended())
         except DamagedSource as error:

@@ -1,17 +1,50 @@
-import os
-from pathlib import Path
+import shutil
 
 import pytest
+from cameras import RtspServer
+from hypothesis import settings
+from support import ROOT, Run, require, street, write_video
 
-
-def require(present, reason):
-    """Skip where a part is missing, except in CI, which must have every part."""
-    if not present:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
+settings.load_profile("seeded")
 
 
 @pytest.fixture(scope="session")
 def shared():
-    folder = Path(__file__).resolve().parents[2] / "shared"
+    folder = ROOT.parent / "shared"
     require((folder / "data").is_dir(), "needs the research data in ../shared")
     return folder
+
+
+@pytest.fixture(scope="session")
+def clip(tmp_path_factory):
+    """30 frames of the generated street, far enough apart to differ."""
+    return write_video(tmp_path_factory.mktemp("clip") / "clip.mp4", [street(index / 5) for index in range(30)])
+
+
+@pytest.fixture
+def start_run(tmp_path):
+    runs = []
+
+    def start(*arguments, **options):
+        runs.append(Run(tmp_path / f"run{len(runs)}", *arguments, **options))
+        return runs[-1]
+
+    yield start
+    for run in runs:
+        run.kill()
+
+
+@pytest.fixture
+def stopping():
+    """Registers servers and senders, to be stopped after the test."""
+    things = []
+    yield lambda thing: things.append(thing) or thing
+    for thing in reversed(things):
+        thing.stop()
+
+
+@pytest.fixture
+def rtsp_server(tmp_path, stopping):
+    require(shutil.which("mediamtx"), "needs mediamtx on the PATH")
+    return lambda: stopping(RtspServer(tmp_path))

@@ -11,7 +11,6 @@ from ...stream.picture import Picture
 from ...stream.sources.base import Source
 from ...stream.sources.files import open_path
 from ...stream.sources.images import read_image
-from .seq import SeqFile
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,7 @@ class Shot:
 
 def shots_in(path: Path) -> list[Shot]:
     """Every frame of a video. Decoded to count them, since a header's count can be wrong."""
-    return [Shot(path, frame) for frame, _ in enumerate(_decode(_open_video(path), path))]
+    return [Shot(path, frame) for frame, _ in enumerate(_decode(open_path(path), path))]
 
 
 def frames_of(shots: Sequence[Shot]) -> list[int]:
@@ -46,15 +45,11 @@ def read_shots(shots: Sequence[Shot]) -> Iterator[Picture]:
             if shot.frame is None:
                 yield Picture.from_bgr(read_image(path))
                 continue
-            frames = frames or enumerate(_decode(_open_video(path), path))
+            frames = frames or enumerate(_decode(open_path(path), path))
             picture = next((picture for index, picture in frames if index == shot.frame), None)
             if picture is None:
                 raise InputError(f"{path}: ends before frame {shot.frame}, which is in the labels")
             yield picture
-
-
-def _open_video(path: Path) -> Source:
-    return SeqFile(path) if path.suffix.lower() == ".seq" else open_path(path)
 
 
 def _decode(source: Source, path: Path) -> Iterator[Picture]:

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from ..extras import require
 from .curves import REFERENCE_FPPI, Curve
-from .extras import require
 
 _FPPI_RANGE = (1e-3, 10)
 _MISS_TICKS = (1, 2, 5, 10, 20, 30, 40, 50, 64, 80, 100)

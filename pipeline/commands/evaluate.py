@@ -10,20 +10,12 @@ from typing import TYPE_CHECKING
 
 from ...stream.errors import InputError
 from ..presets import DEFAULT_PRESET, PRESETS
+from . import options
 
 if TYPE_CHECKING:
     from .. import Detector
     from ..benchmark.dataset import Dataset
     from ..detections import Detections
-
-
-def add_person_class(parser: argparse.ArgumentParser) -> None:
-    """For every command that opens a data set; the value goes to `open_dataset`."""
-    parser.add_argument(
-        "--person-class",
-        metavar="CLASS[,CLASS...]",
-        help="the labels' name or number for people (default: the class named person or pedestrian)",
-    )
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -51,7 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     detectors("--min-height", type=_positive(float), metavar="PX", help="smallest person that models search for")
     detectors("--threads", type=_positive(int), default=1, metavar="N", help="threads for models (default: 1)")
 
-    add_person_class(parser)
+    options.add_person_class(parser)
     parser.add_argument(
         "--scored-height",
         type=_positive(float),
@@ -125,22 +117,15 @@ def _load(model: str | Path, args: argparse.Namespace) -> "Detector":
 
 def _run(detectors: "dict[str, Detector]", dataset: "Dataset") -> "dict[str, list[Detections]]":
     """All detectors on each picture, so that it is decoded once."""
-    from rich.console import Console
-    from rich.progress import track
+    from ..terminal import tasks
 
-    console = Console(stderr=True)
     detections = {name: [] for name in detectors}
-    pictures = track(
-        dataset.pictures(),
-        "Detecting",
-        len(dataset.labels),
-        console=console,
-        transient=True,
-        disable=not console.is_terminal,
-    )
-    for _, picture in pictures:
-        for name, detector in detectors.items():
-            detections[name].append(detector.detect(picture))
+    with tasks(announce=False) as begin:
+        advance = begin("Detecting", len(dataset.labels))
+        for _, picture in dataset.pictures():
+            for name, detector in detectors.items():
+                detections[name].append(detector.detect(picture))
+            advance()
     return detections
 
 

@@ -36,7 +36,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     options.add_detector(parser)
     parser.add_argument("--config", type=Path, metavar="FILE.toml", help="settings; the command line overrides them")
-    parser.add_argument("--layout", choices=("staged", "fused"), help="a process a step (default), or all in each worker")
+    parser.add_argument(
+        "--layout", choices=("staged", "fused"), help="a process a step (default), or all in each worker"
+    )
     parser.add_argument("--workers", type=int, metavar="N", help="frames examined at once (default: one a core)")
     parser.add_argument("--max-frames", type=int, metavar="N", help="stop each source after this many")
     parser.add_argument("--replay", action="store_true", help="play files at their own pace, as if live")
@@ -68,7 +70,9 @@ def _settings(args: Namespace) -> "RunSettings":
     for source in table["sources"]:
         source |= {"replay": True} if args.replay else {}
         source |= {"latency_budget_ms": args.latency_budget} if "latency_budget" in given else {}
-    table |= {name: given[name] for name in ("outputs", "layout", "workers", "max_frames", "overwrite") if name in given}
+    table |= {
+        name: given[name] for name in ("outputs", "layout", "workers", "max_frames", "overwrite") if name in given
+    }
     checked(table | {"sources": []}, RunSettings)  # first, so that an option's error names it alone
     return checked(table | {"outputs": table.get("outputs") or [_default_page()]}, RunSettings)
 

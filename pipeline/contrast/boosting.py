@@ -30,7 +30,7 @@ class Boosting(Section, frozen=True):
 
 
 @inline
-def _contrast(first: int, second: int) -> int:
+def _contrast(first: int, second: int) -> np.int32 | int:
     return min(max(np.int32(first) - np.int32(second), -128), 127)
 
 
@@ -79,6 +79,11 @@ def leaves_reached(values: np.ndarray, pairs: np.ndarray, thresholds: np.ndarray
             child = np.uint8(2 * node + 1 + (_contrast(first[sample], second[sample]) > threshold))
             at[sample] = child if at[sample] == node else at[sample]
     return at - np.uint8(len(thresholds))
+
+
+def all_leaves_reached(values: np.ndarray, trees: Trees) -> np.ndarray:
+    """trees x samples"""
+    return np.array([leaves_reached(values, *tree) for tree in zip(trees.pairs, trees.thresholds, strict=True)])
 
 
 def stage_sums(values: np.ndarray, trees: Trees) -> np.ndarray:
@@ -166,7 +171,9 @@ def boost(
             )
             reached = leaves_reached(values, trees.pairs[tree], trees.thresholds[tree])
             mass = np.bincount(2 * reached + labels, weights, 2 * node_count + 2) + len(weights) / 500
-            trees.leaves[tree] = np.clip(np.rint(UNIT * settings.shrinkage / 2 * np.log(mass[1::2] / mass[::2])), -127, 127)
+            trees.leaves[tree] = np.clip(
+                np.rint(UNIT * settings.shrinkage / 2 * np.log(mass[1::2] / mass[::2])), -127, 127
+            )
         scores += trees.leaves[tree][reached]
         on_tree()
     return trees

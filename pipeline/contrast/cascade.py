@@ -29,9 +29,7 @@ def _branches(planes: np.ndarray, at: int, offsets: np.ndarray, thresholds: np.n
 
 
 @inline
-def _two_levels(
-    planes: np.ndarray, at: int, offsets: np.ndarray, trees: Trees, tree: int, node: int, leaf: int
-) -> Any:
+def _two_levels(planes: np.ndarray, at: int, offsets: np.ndarray, trees: Trees, tree: int, node: int, leaf: int) -> Any:
     """The leaves reached under `node`, whose four leaves start at `leaf`."""
     thresholds, leaves = trees.thresholds, trees.leaves
     low = _branches(planes, at, offsets, thresholds, tree, 2 * node + 1)

@@ -2,7 +2,8 @@
 
 A level's values are int8 planes laid out as [row, plane, column], a row and a column for each window step, so that
 one cell of neighbouring windows is one vector. Each grid of cells has 20 planes: the means of the ten channels, then
-their spreads. The last plane is all zero, which makes a cell's own value a contrast like any other.
+their spreads. The last plane is all zero, which makes a cell's own value a contrast like any other. The W2 distance
+is no difference of two values, so it gets planes of its own before the last, which the trees read in the same way.
 """
 
 from functools import cache
@@ -16,8 +17,6 @@ from .settings import Features
 CHANNELS = 10  # three colours, gradient magnitude, six orientations
 VALUES = 2 * CHANNELS
 
-_HALF_OF_THE_NEIGHBOURS = ((0, 1), (1, -1), (1, 0), (1, 1))
-
 
 class Cell(NamedTuple):
     """In pixels from the window's top-left corner."""
@@ -29,12 +28,15 @@ class Cell(NamedTuple):
 
 class CellTable(NamedTuple):
     grids: np.ndarray  # n x 3: cell size, and the y and x by which its cells sit off the windows' lattice
+    distances: np.ndarray  # n x 4, for each ten planes of W2: the two grids' first planes, and rows and columns apart
     places: np.ndarray  # values x 3: row, plane and column of each of a window's values; the last is the zero
     pairs: np.ndarray  # features x 2: a feature is the first value less the second
+    cells: list[tuple[Cell, ...]]  # the one or two that each value describes
+    channels: np.ndarray  # of each value
 
     @property
     def plane_count(self) -> int:
-        return VALUES * len(self.grids) + 1
+        return int(self.places[-1, 1]) + 1
 
 
 def window_cells(features: Features) -> list[Cell]:
@@ -50,10 +52,11 @@ def neighbour_pairs(features: Features, cells: list[Cell]) -> list[tuple[Cell, C
     """Dense: every cell with four of its neighbours. Sparse: every second cell, each way, with all eight."""
     if features.neighbours == "none":
         return []
-    centres, directions = cells, _HALF_OF_THE_NEIGHBOURS
+    span = range(-features.reach, features.reach + 1)
+    centres, directions = cells, [direction for direction in product(span, span) if direction > (0, 0)]
     if features.neighbours == "sparse":
         centres = [cell for cell in cells if cell.y // cell.size % 2 and cell.x // cell.size % 2]
-        directions += tuple((-dy, -dx) for dy, dx in directions)
+        directions += [(-dy, -dx) for dy, dx in directions]
     pairs = ((c, Cell(c.size, c.y + dy * c.size, c.x + dx * c.size)) for c in centres for dy, dx in directions)
     inside = set(cells)
     return [pair for pair in pairs if pair[1] in inside]
@@ -63,12 +66,30 @@ def neighbour_pairs(features: Features, cells: list[Cell]) -> list[tuple[Cell, C
 def cell_table(features: Features) -> CellTable:
     step, cells = features.step, window_cells(features)
     grids = sorted({(size, y % step, x % step) for size, y, x in cells})
-    corners = np.array([(y // step, VALUES * grids.index((size, y % step, x % step)), x // step) for size, y, x in cells])
-    places = (corners[:, None] + np.arange(VALUES)[:, None] * (0, 1, 0)).reshape(-1, 3)
-    first = {cell: VALUES * index for index, cell in enumerate(cells)}
-    pairs = np.array([(first[a], first[b]) for a, b in neighbour_pairs(features, cells)], int).reshape(-1, 2)
-    pairs = (pairs[:, None] + np.arange(VALUES)[:, None]).reshape(-1, 2)
-    if features.own_values:
-        pairs = np.vstack([pairs, np.column_stack([np.arange(len(places)), np.full(len(places), len(places))])])
-    places = np.vstack([places, (0, VALUES * len(grids), 0)])
-    return CellTable(np.array(grids), places.astype(np.int16), pairs.astype(np.int32))
+    corner = {c: (c.y // step, VALUES * grids.index((c.size, c.y % step, c.x % step)), c.x // step) for c in cells}
+    neighbours, zero_plane = neighbour_pairs(features, cells), VALUES * len(grids)
+    if features.contrast == "w2":
+        groups: list[tuple[Cell, ...]] = [tuple(sorted(pair)) for pair in neighbours]  # the distance is symmetric
+        kinds = [(corner[a][1], corner[b][1], *np.subtract(corner[b], corner[a])[::2]) for a, b in groups]
+        distances, width = sorted(set(kinds)), CHANNELS
+        starts = [
+            (corner[group[0]][0], zero_plane + CHANNELS * distances.index(kind), corner[group[0]][2])
+            for group, kind in zip(groups, kinds, strict=True)
+        ]
+        zero_plane += CHANNELS * len(distances)
+        pairs = []
+    else:
+        groups, distances, width, starts = [(cell,) for cell in cells], [], VALUES, list(corner.values())
+        first = {cell: VALUES * index for index, cell in enumerate(cells)}
+        pairs = [(first[a] + value, first[b] + value) for a, b in neighbours for value in range(VALUES)]
+    places = [(row, plane + value, column) for row, plane, column in starts for value in range(width)]
+    if features.own_values or features.contrast == "w2":
+        pairs += [(value, len(places)) for value in range(len(places))]
+    return CellTable(
+        grids=np.array(grids),
+        distances=np.array(distances, np.int64).reshape(-1, 4),
+        places=np.array([*places, (0, zero_plane, 0)], np.int16),
+        pairs=np.array(pairs, np.int32).reshape(-1, 2),
+        cells=[group for group in groups for _ in range(width)] + [()],
+        channels=np.arange(len(places) + 1) % CHANNELS,
+    )

@@ -144,7 +144,14 @@ def _cells_kernel(block: int, step: int, chroma_step: int, deviation: bool) -> C
             _integrate(luma, y, BORDER, lanes, pairs, above, below, 0)
             for channel in range(1, COLOURS):
                 _integrate(
-                    chroma[channel - 1], chroma_y, BORDER // chroma_step, chroma_lanes, chroma_pairs, above, below, channel
+                    chroma[channel - 1],
+                    chroma_y,
+                    BORDER // chroma_step,
+                    chroma_lanes,
+                    chroma_pairs,
+                    above,
+                    below,
+                    channel,
                 )
             for channel in range(COLOURS, CHANNELS):
                 _integrate(gradients[channel - COLOURS], 0, 0, lanes, pairs, above, below, channel)
@@ -185,6 +192,28 @@ def _cells_kernel(block: int, step: int, chroma_step: int, deviation: bool) -> C
     return kernel(compute_cells)
 
 
+@kernel
+def _w2_distances(planes: np.ndarray, distances: np.ndarray, scaling: np.ndarray) -> None:
+    """Equation 4, which comes to the root of (difference of means)^2 + (difference of deviations)^2."""
+    rows, plane_count, columns = planes.shape
+    for row in range(rows):
+        for index in range(len(distances)):
+            first, second, down, across = distances[index]
+            if row + down >= rows:
+                continue
+            left, right = max(0, -across), columns - max(0, across)
+            for channel in range(CHANNELS):
+                here, there = planes[row, first + channel :], planes[row + down, second + channel :]
+                means, other_means = here[0][left:], there[0][left + across :]
+                spreads, other_spreads = here[CHANNELS][left:], there[CHANNELS][left + across :]
+                out = planes[row, plane_count - 1 - CHANNELS * (len(distances) - index) + channel][left:]
+                to_mean_units = scaling[0, channel] / scaling[0, CHANNELS + channel]
+                for column in range(right - left):
+                    mean = np.float32(means[column]) - np.float32(other_means[column])
+                    spread = (np.float32(spreads[column]) - np.float32(other_spreads[column])) * to_mean_units
+                    out[column] = min(np.int32(np.sqrt(mean * mean + spread * spread)), 255) - 128
+
+
 def planes_shape(features: Features, width: int, height: int) -> tuple[int, int, int]:
     """For windows anywhere in an area of this size."""
     columns = COLUMN_LANES * math.ceil(width / features.step / COLUMN_LANES)
@@ -194,8 +223,10 @@ def planes_shape(features: Features, width: int, height: int) -> tuple[int, int,
 class CellComputer:
     def __init__(self, features: Features) -> None:
         self.features = features
-        self._kernel = _cells_kernel(features.block, features.step, features.chroma_step, features.spread == "deviation")
-        self._grids = cell_table(features).grids
+        self._kernel = _cells_kernel(
+            features.block, features.step, features.chroma_step, features.spread == "deviation"
+        )
+        self._table = cell_table(features)
         self._scaling = byte_scaling(features)
         self._buffers = Buffers()
 
@@ -219,4 +250,6 @@ class CellComputer:
         ring = (max(features.cells) + 2 * surround) // block + 1
         integrals = buffers.get("integrals", (ring, VALUES, blocks + _SPARE), np.int32)
         floor = float(features.gradient_floor)
-        self._kernel(luma, chroma, self._grids, self._scaling, surround, floor, gradients, integrals, planes)
+        self._kernel(luma, chroma, self._table.grids, self._scaling, surround, floor, gradients, integrals, planes)
+        if features.contrast == "w2":
+            _w2_distances(planes, self._table.distances, self._scaling)

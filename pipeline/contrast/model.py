@@ -20,7 +20,7 @@ from .trees import STAGE, Trees
 FORMAT_VERSION = 1
 MAX_UNPACKED_BYTES = 64 * 1024**2
 _MOST_ENLARGEMENT = 4  # time and memory grow with its square, and a blur finds nobody
-_DTYPES = Trees(np.int32, np.int8, np.int8, np.int32)  # pyright: ignore[reportArgumentType]
+_DTYPES = (np.int32, np.int8, np.int8, np.int32, np.uint8)
 
 
 class Calibration(Section, frozen=True):
@@ -51,6 +51,8 @@ class Model:
     features: Features
     search: Search
     trees: Trees
+    # trees x leaves, uint8: how often, in 255, people who are hard to find reach each leaf. Adapting needs it.
+    leaf_shares: np.ndarray
     calibration: Calibration = field(default_factory=Calibration)
     card: dict[str, Any] = field(default_factory=dict)  # how it was made; detection does not read it
 
@@ -60,7 +62,7 @@ class Model:
             "pedsight-model", FORMAT_VERSION, "contrast", self.features, self.search, self.calibration, self.card
         )
         members = {"header.json": msgspec.json.format(msgspec.json.encode(header))}
-        for name, array in self.trees._asdict().items():
+        for name, array in (self.trees._asdict() | {"leaf_shares": self.leaf_shares}).items():
             np.save(buffer := io.BytesIO(), array)
             members[f"{name}.npy"] = buffer.getvalue()
         with zipfile.ZipFile(path, "w") as archive:
@@ -77,13 +79,14 @@ class Model:
                 if (version := msgspec.json.decode(text, type=_Version).version) != FORMAT_VERSION:
                     raise InputError(f"{path}: model format {version} needs a later pedsight")
                 header = msgspec.json.decode(text, type=_Header)
-                trees = Trees(*(np.load(io.BytesIO(archive.read(f"{name}.npy"))) for name in Trees._fields))
-            _check(trees, header.features)
+                arrays = [np.load(io.BytesIO(archive.read(f"{name}.npy"))) for name in (*Trees._fields, "leaf_shares")]
+            trees, leaf_shares = Trees(*arrays[:-1]), arrays[-1]
+            _check(trees, leaf_shares, header.features)
         except OSError as error:
             raise InputError(f"{path}: {error.strerror or error}") from None
         except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, ValueError, RuntimeError, MemoryError) as error:
             raise InputError(f"{path}: not a pedsight model, or damaged ({error})") from None
-        return cls(header.features, header.search, trees, header.calibration, header.card)
+        return cls(header.features, header.search, trees, leaf_shares, header.calibration, header.card)
 
 
 def load_model(model: str | Path, min_height: float | None = None) -> Model:
@@ -97,11 +100,11 @@ def load_model(model: str | Path, min_height: float | None = None) -> Model:
     return replace(loaded, search=msgspec.structs.replace(loaded.search, min_height=float(min_height)))
 
 
-def _check(trees: Trees, features: Features) -> None:
+def _check(trees: Trees, leaf_shares: np.ndarray, features: Features) -> None:
     """The kernels trust these arrays, and check no bounds."""
     count, nodes = trees.thresholds.shape
-    shapes = ((count, nodes, 2), (count, nodes), (count, nodes + 1), (count / STAGE,))
-    for array, shape, dtype in zip(trees, shapes, _DTYPES, strict=True):
+    shapes = ((count, nodes, 2), (count, nodes), (count, nodes + 1), (count / STAGE,), (count, nodes + 1))
+    for array, shape, dtype in zip((*trees, leaf_shares), shapes, _DTYPES, strict=True):
         if array.shape != shape or array.dtype != dtype or not array.flags.c_contiguous:
             raise ValueError("its arrays do not fit together")
     if not count or nodes not in (3, 7) or trees.thresholds.max() == 127:

@@ -24,9 +24,11 @@ class Features(Section, frozen=True):
     overlap_cells: bool = True  # a cell at every step, where the paper tiles the window
     colour: Literal["yuv", "luv"] = "yuv"
     smooth: bool = False  # a binomial filter of radius 1 before the channels
-    gradient_floor: Annotated[float, Meta(ge=0, le=255)] = 6  # divide gradients by their local mean + this; 0: don't
+    gradient_floor: Annotated[float, Meta(ge=0, le=255)] = 12  # divide gradients by their local mean + this; 0: don't
     spread: Literal["deviation", "variance"] = "deviation"
     neighbours: Literal["dense", "sparse", "none"] = "dense"
+    reach: Annotated[int, Meta(ge=1, le=8)] = 1  # in cells: how far away a neighbour may be
+    contrast: Literal["difference", "w2"] = "difference"  # the paper's gradient matrix, or its Wasserstein distance
     own_values: bool = True  # a cell's mean and spread are features too, beside its contrasts
 
     def __post_init__(self) -> None:
@@ -34,6 +36,8 @@ class Features(Section, frozen=True):
             raise ValueError("the person and the cells must fit in the window")
         if self.colour == "yuv" and self.block == 1:
             raise ValueError("yuv has its colours at half size, so the step and the cells must be even")
+        if self.contrast == "w2" and (self.spread != "deviation" or self.own_values or self.gradient_floor):
+            raise ValueError("w2 needs spread = deviation, no own values and no gradient floor")
         if self.neighbours == "none" and not self.own_values:
             raise ValueError("with no neighbours and no own values there are no features")
 

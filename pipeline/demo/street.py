@@ -87,7 +87,9 @@ def _backdrop(random: np.random.Generator) -> np.ndarray:
             for floor in np.arange(2.6, top - 1.6, 2.6).tolist():
                 for z in (near + 0.8, near + 3.6, near + 6.4):
                     wall(light * np.array((150, 128, 108)), side * _WALL, floor, floor + 1.3, z, z + 1.8)
-    return cv2.add(bgr, cv2.GaussianBlur(random.normal(0, 6, bgr.shape[:2]), (0, 0), 1)[..., None].repeat(3, 2), dtype=cv2.CV_8U)
+    return cv2.add(
+        bgr, cv2.GaussianBlur(random.normal(0, 6, bgr.shape[:2]), (0, 0), 1)[..., None].repeat(3, 2), dtype=cv2.CV_8U
+    )
 
 
 class Street:
@@ -95,7 +97,9 @@ class Street:
         self._backdrop = _backdrop(np.random.default_rng(1))
         cv2.rectangle(self._backdrop, (0, HEIGHT - 28), (WIDTH, HEIGHT), (30, 26, 24), cv2.FILLED)
         caption = "SYNTHETIC DEMO: a generated street, examined by the real detector"
-        cv2.putText(self._backdrop, caption, (10, HEIGHT - 9), cv2.FONT_HERSHEY_SIMPLEX, 0.5, (240, 240, 240), 1, cv2.LINE_AA)
+        cv2.putText(
+            self._backdrop, caption, (10, HEIGHT - 9), cv2.FONT_HERSHEY_SIMPLEX, 0.5, (240, 240, 240), 1, cv2.LINE_AA
+        )
 
     def render(self, time: float) -> np.ndarray:
         bgr = self._backdrop.copy()

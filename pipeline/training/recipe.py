@@ -1,6 +1,6 @@
 """Everything that decides what training makes. The defaults are the preset `fast`; docs/train.md explains them."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta, field
 
@@ -20,11 +20,15 @@ class Training(Section, frozen=True):
     positives: Count = 24000  # windows, with augmentation
     negatives: Count = 48000  # windows in the last round
     views: Count = 2500  # altered crops of the pictures that each round searches for negatives
-    augment: Share = 0.8  # of windows and views, those whose exposure, colour and sharpness are altered
+    augment: Share = 0.5  # of windows and views, those whose exposure, colour and sharpness are altered
+    turned_views: Share = 0.2  # upside down or on their side; 2.5 times as many for a set that omits small people
+    jitter: Share = 1  # of the gap between windows and between levels, by which people are moved at random
+    negative_overlap: Share = 0.42  # most intersection over union of a negative with a person
+    x: str = ""
     rounds: Annotated[tuple[TreeCount, ...], Meta(min_length=1)] = (32, 128, 512, 1024)  # trees in each
     kept_trees: TreeCount = 0  # the last round starts from this many of the round before
-    doubtful_people: Loss = 0.1  # share of the labels, those least like a person, left out after the second round
-    doubtful_negatives: Share = 0.3  # an unlabelled window that outscores this share of people is likely a person
+    doubtful_people: Loss = 0.03  # share of the labels, those least like a person, left out after the second round
+    doubtful_negatives: Share = 0.15  # an unlabelled window that outscores this share of people is likely a person
     floor_loss: Loss = 0.1
     early_loss: Loss = 0.04
 
@@ -34,6 +38,7 @@ class Training(Section, frozen=True):
 
 
 class Recipe(Section, frozen=True):
+    version: Literal[1] = 1
     features: Features = field(default_factory=Features)
     search: Search = field(default_factory=Search)
     boosting: Boosting = field(default_factory=Boosting)

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from ...stream.picture import Picture
+from ...stream.picture import MAX_SIDE, Picture
+from ..boxes import intersections, overlaps, with_aspect
 from ..buffers import Buffers
 from ..contrast.cascade import Cascade, window_boxes, window_values
 from ..contrast.channels import planes_shape
@@ -13,13 +14,14 @@ from ..contrast.pyramid import Pyramid, PyramidComputer, plan
 from ..contrast.settings import Features, Search
 from ..contrast.trees import Trees
 from ..nms import suppress
-from ..boxes import intersections, with_aspect
 from .augment import alter
+from .recipe import Training
 from .scenes import Scene
 
 _CONTEXT = 8  # pixels cut around a window, for the gradients and their local mean
+_AT_EACH_EDGE = 0.04
 _VIEW_SIDE = 640
-_MAX_OVERLAP = 0.3  # intersection over union of a negative with a person
+_MAX_IGNORED = 0.3  # share of a negative that may lie in an ignore region
 _MAX_SHARED = 0.8  # of the smaller of two negatives
 _MOST_SUSPECTS = 200
 _MOST_CANDIDATES = 4000  # of a view; a first round's few trees pass far more
@@ -58,17 +60,25 @@ def _resize(bgr: np.ndarray, width: int, height: int) -> np.ndarray:
     return cv2.resize(bgr, (width, height), interpolation=cv2.INTER_AREA if bgr.shape[0] > height else cv2.INTER_LINEAR)
 
 
-def person_patch(person: Person, features: Features, search: Search, random: np.random.Generator) -> np.ndarray:
+def person_patch(
+    person: Person, features: Features, search: Search, jitter: float, random: np.random.Generator
+) -> np.ndarray:
     """A person with context, as they might stand in a frame just before the pyramid's last resize.
 
     They are moved and scaled by as much as the steps between windows and levels leave unaccounted for.
     """
     x, y, w, h = person.box
-    zoom = h / features.person_height * 2 ** (random.uniform(-0.5, 0.5) / search.scales_per_octave)
+    zoom = h / features.person_height * 2 ** (jitter * random.uniform(-0.5, 0.5) / search.scales_per_octave)
     size = np.array([features.window_width, features.window_height]) + 2 * _CONTEXT
     span = np.rint(size * zoom * (np.exp(random.normal(0, 0.07)), 1)).astype(int)
-    centre = (x + w / 2, y + h / 2) + random.uniform(-0.5, 0.5, 2) * features.step * zoom
-    patch = _crop(person.scene.bgr, *np.rint(centre - span / 2).astype(int), *span)
+    centre = (x + w / 2, y + h / 2) + jitter * random.uniform(-0.5, 0.5, 2) * features.step * zoom
+    corner = np.rint(centre - span / 2).astype(int)
+    # Some stand at an edge of the frame, or the repeated pixels beyond it would be seen in negatives only.
+    at_edge, half = random.random((2, 2)) < _AT_EACH_EDGE, h * np.array([search.aspect, 1]) / 2
+    room = half + h * random.uniform(-0.06, 0.08, (2, 2))
+    start = np.where(at_edge[0], (x + w / 2, y + h / 2) - room[0], 0).clip(0).astype(int)
+    end = np.where(at_edge[1], (x + w / 2, y + h / 2) + room[1], MAX_SIDE).astype(int)
+    patch = _crop(person.scene.bgr[start[1] : end[1], start[0] : end[0]], *(corner - start), *span)
     if zoom > 2:  # sharp enough to bear one more interpolation
         patch = _resize(patch, *(2 * size))
         turn = cv2.getRotationMatrix2D(tuple(size - 0.5), random.normal(0, 2.5), 1)
@@ -79,11 +89,11 @@ def person_patch(person: Person, features: Features, search: Search, random: np.
 
 
 def person_values(
-    person: Person, computer: PyramidComputer, search: Search, augment: float, random: np.random.Generator
+    person: Person, computer: PyramidComputer, search: Search, training: Training, random: np.random.Generator
 ) -> np.ndarray:
     features = computer.features
-    patch = person_patch(person, features, search, random)
-    if random.random() < augment:
+    patch = person_patch(person, features, search, training.jitter, random)
+    if random.random() < training.augment:
         patch = alter(patch, random)
     width, height = features.window_width + 2 * _CONTEXT, features.window_height + 2 * _CONTEXT
     planes = np.empty(planes_shape(features, width, height), np.int8)
@@ -104,25 +114,23 @@ class View(NamedTuple):
     ignored: np.ndarray
     labelled_from: float
     upright: bool
+    negative_overlap: float
 
     def is_empty(self, boxes: np.ndarray, aspect: float, person_like: np.ndarray) -> np.ndarray:
         """Which boxes are known to frame no pedestrian. A person's legs alone, or half of a person, are negatives."""
         areas = boxes[:, 2:3] * boxes[:, 3:]
         people = with_aspect(self.people, aspect)
-        shared = intersections(boxes, people)
-        near = shared > _MAX_OVERLAP * (areas + people[:, 2] * people[:, 3] - shared)
-        doubtful = intersections(boxes, self.ignored) > _MAX_OVERLAP * areas
-        part_of_a_person = (shared > 0.7 * areas).any(axis=1)
+        near = overlaps(boxes, people) > self.negative_overlap
+        doubtful = intersections(boxes, self.ignored) > _MAX_IGNORED * areas
+        part_of_a_person = (intersections(boxes, people) > 0.7 * areas).any(axis=1)
         # Every set leaves some people out. Training on them would teach the detector to miss people.
         unlabelled = person_like & ~part_of_a_person & self.upright
-        suspects = boxes[unlabelled][:_MOST_SUSPECTS]
-        shared = intersections(boxes, suspects)
-        unlabelled |= (shared > 0.5 * (areas + suspects[:, 2] * suspects[:, 3] - shared)).any(axis=1)
+        unlabelled |= (overlaps(boxes, boxes[unlabelled][:_MOST_SUSPECTS]) > 0.5).any(axis=1)
         known = ((boxes[:, 3] >= self.labelled_from) | part_of_a_person) & ~unlabelled
         return known & ~near.any(axis=1) & ~doubtful.any(axis=1)
 
 
-def make_view(scene: Scene, augment: float, random: np.random.Generator) -> View:
+def make_view(scene: Scene, training: Training, random: np.random.Generator) -> View:
     size = np.array(scene.bgr.shape[1::-1])
     zoom = 1.0 if random.random() < 0.3 else np.exp(random.uniform(np.log(min(0.7, _VIEW_SIDE / size.max())), 0.4))
     span = np.minimum(size, int(_VIEW_SIDE / zoom))
@@ -137,11 +145,12 @@ def make_view(scene: Scene, augment: float, random: np.random.Generator) -> View
         for boxes in (people, ignored):
             boxes[:, 0] = target[0] - boxes[:, 0] - boxes[:, 2]
     # Turned over, a picture holds no upright person at any size, labelled or not, and its clutter is new.
-    upright = random.random() > (0.5 if labelled_from > 64 else 0.2)
+    upright = random.random() >= training.turned_views * (2.5 if labelled_from > 64 else 1)
     if not upright:
         bgr = cv2.rotate(bgr, int(random.choice([cv2.ROTATE_180] * 2 + [cv2.ROTATE_90_CLOCKWISE])))
         people, ignored, labelled_from = people[:0], ignored[:0], 0
-    return View(alter(bgr, random) if random.random() < augment else bgr, people, ignored, labelled_from, upright)
+    bgr = alter(bgr, random) if random.random() < training.augment else bgr
+    return View(bgr, people, ignored, labelled_from, upright, training.negative_overlap)
 
 
 class NegativeFinder:

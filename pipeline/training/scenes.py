@@ -41,7 +41,9 @@ def load_scenes(
             if used > allowance * (0.5 + 0.5 * seen / len(indices)):
                 continue
             # Runs of neighbours are held back, since a sequence's neighbours show the same people.
-            is_held_back = (seen + 1) / len(indices) * _RUNS_HELD_BACK % 1 > 1 - held_back or seen == len(indices) - 1 > 0
+            is_held_back = (seen + 1) / len(indices) * _RUNS_HELD_BACK % 1 > 1 - held_back or seen == len(
+                indices
+            ) - 1 > 0
             scenes.append(Scene(picture.bgr(), labels, labelled_from, is_held_back))
             used, taken = used + scenes[-1].bgr.nbytes, taken + 1
         room -= used

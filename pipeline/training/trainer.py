@@ -3,7 +3,6 @@
 import heapq
 import itertools
 import math
-import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -12,7 +11,6 @@ from typing import Any
 import cv2
 import msgspec
 import numpy as np
-from rich.progress import Progress
 
 from ...stream.errors import InputError
 from ..benchmark.datasets import Dataset
@@ -21,6 +19,8 @@ from ..contrast.cells import cell_table
 from ..contrast.model import Model
 from ..contrast.pyramid import PyramidComputer
 from ..contrast.trees import Trees
+from ..terminal import Task
+from .adaptation import adapted_trees, borderline_shares
 from .calibration import calibrate
 from .recipe import Recipe
 from .samples import Negative, NegativeFinder, make_view, person_values, usable_people
@@ -31,9 +31,9 @@ _LEAST_PEOPLE = 5
 
 
 class Trainer:
-    def __init__(self, recipe: Recipe, progress: Progress, threads: int | None = None) -> None:
-        self.recipe, self._progress = recipe, progress
-        self._pool = ThreadPoolExecutor(threads or min(8, os.cpu_count() or 1))
+    def __init__(self, recipe: Recipe, task: Task, threads: int) -> None:
+        self.recipe, self._task = recipe, task
+        self._pool = ThreadPoolExecutor(threads)
         self._random = np.random.default_rng(recipe.training.seed)
         cv2.setNumThreads(1)
 
@@ -57,13 +57,13 @@ class Trainer:
             start = trees.first(training.kept_trees) if trees and number == len(training.rounds) else None
             trees = self._boost(positives, negatives, tree_count, start, title)
             trees = with_rejection(trees, unseen, training.floor_loss, training.early_loss)
-            person_score = float(np.quantile(stage_sums(unseen, trees)[-1], 1-training.doubtful_negatives))
+            person_score = float(np.quantile(stage_sums(unseen, trees)[-1], 1 - training.doubtful_negatives))
             if number == 2:
                 means = np.bincount(owners, stage_sums(_as_columns(positives), trees)[-1]) / np.bincount(owners).clip(1)
                 credible = means >= np.quantile(means, training.doubtful_people)
                 positives = list(itertools.compress(positives, credible[owners]))
         assert trees
-        model = Model(recipe.features, recipe.search, trees, person_score)
+        model = Model(recipe.features, recipe.search, trees, borderline_shares(unseen, trees))
         calibration, figures = calibrate(model, held_back, self._task("Calibrating", len(held_back)))
         card = {
             "boosting": msgspec.to_builtins(recipe.boosting),
@@ -74,6 +74,12 @@ class Trainer:
             "held_back": figures,
         }
         return replace(model, calibration=calibration, card=card)
+
+    def adapt(self, model: Model, scenes: list[Scene]) -> Model:
+        """The same model, taught that nothing in these scenes is a person."""
+        negatives = self._negatives(scenes, model.trees, math.inf, self.recipe.training.negatives, "Adapting")
+        trees = adapted_trees(model, _as_columns(negatives)) if negatives else model.trees
+        return replace(model, trees=trees, card=model.card | {"adapted_on_windows": len(negatives)})
 
     def _positives(self, scenes: list[Scene], count: int, what: str) -> tuple[list[np.ndarray], np.ndarray]:
         recipe = self.recipe
@@ -86,12 +92,18 @@ class Trainer:
 
         def cut(batch: Sequence[Any], random: np.random.Generator) -> list[np.ndarray]:
             computer = PyramidComputer(recipe.features)
-            return [person_values(one, computer, recipe.search, recipe.training.augment, random) for one in batch]
+            return [person_values(one, computer, recipe.search, recipe.training, random) for one in batch]
 
+        if "big" in recipe.training.x:
+            people = [p for p in people for _ in range(int(np.clip(p.box[3] / 30, 1, 4)))]
+        if "inria" in recipe.training.x:
+            people = [p for p in people for _ in range(5 if p.scene.labelled_from > 102 else 1)]
         owners = self._draw(len(people), count)
         return list(self._in_batches(cut, [people[index] for index in owners], f"Cutting out {what}")), owners
 
-    def _negatives(self, scenes: list[Scene], trees: Trees | None, person_score: float, count: int, title: str) -> list[np.ndarray]:
+    def _negatives(
+        self, scenes: list[Scene], trees: Trees | None, person_score: float, count: int, title: str
+    ) -> list[np.ndarray]:
         recipe = self.recipe
         view_count = recipe.training.views if trees else math.ceil(recipe.training.views / 3)
         each = math.ceil((4 if trees else 1.2) * count / view_count)
@@ -99,10 +111,12 @@ class Trainer:
 
         def find(batch: Sequence[Any], random: np.random.Generator) -> list[Negative]:
             finder = NegativeFinder(recipe.features, search, trees, person_score)
-            views = (make_view(scene, recipe.training.augment, random) for scene in batch)
+            views = (make_view(scene, recipe.training, random) for scene in batch)
             return [negative for view in views for negative in finder.find(view, each, random)]
 
-        found = self._in_batches(find, [scenes[index] for index in self._draw(len(scenes), view_count)], f"{title}: finding negatives")
+        found = self._in_batches(
+            find, [scenes[index] for index in self._draw(len(scenes), view_count)], f"{title}: finding negatives"
+        )
         return [negative.values for negative in heapq.nlargest(count, found, key=lambda negative: negative.score)]
 
     def _boost(
@@ -125,10 +139,6 @@ class Trainer:
         for results in self._pool.map(work, batches, self._random.spawn(len(batches))):
             advance()
             yield from results
-
-    def _task(self, title: str, total: int) -> Callable[[], None]:
-        task = self._progress.add_task(title, total=total)
-        return lambda: self._progress.advance(task)
 
 
 def _as_columns(samples: list[np.ndarray]) -> np.ndarray:

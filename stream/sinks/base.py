@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 Wish = Literal["raw", "annotated"] | None
 Load = Literal["record", "picture", "status"]
 
-# How many may wait for an output. Past the first figure a file's reading pauses; past the second, live ones are skipped.
+# How many may wait for an output. Past the first figure a file pauses; past the second, live ones are skipped.
 _BACKLOG: dict[Load, tuple[int, int]] = {"record": (256, 10_000), "picture": (3, 8), "status": (2, 1)}
 
 

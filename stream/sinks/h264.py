@@ -6,6 +6,7 @@ import av
 import cv2
 import numpy as np
 from av.container import OutputContainer
+from av.video.frame import PictureType
 
 from ..picture import Picture
 
@@ -47,7 +48,7 @@ class Encoder:
             ticks = self._last + (1 if ticks == self._last else self._frame_ticks)
             self._start = time - ticks / _TICKS
         if ticks - self._last_keyframe >= self._keyframe_ticks:
-            frame.pict_type, self._last_keyframe = av.video.frame.PictureType.I, ticks
+            frame.pict_type, self._last_keyframe = PictureType.I, ticks
         frame.pts = self._last = ticks
         self._mux(frame)
 

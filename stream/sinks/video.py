@@ -7,6 +7,7 @@ from pathlib import Path
 
 import av
 from av.container import OutputContainer
+from av.error import FFmpegError
 
 from ..picture import Picture
 from ..privacy import shown, with_credentials
@@ -40,9 +41,9 @@ class _Video(Sink):
             if not self._encoder:
                 self._encoder = Encoder(self._open(), picture, self._source.frame_rate, self._source.live)
             self._encoder.encode(picture, record["time"])
-        except (av.FFmpegError, OSError) as error:
+        except (FFmpegError, OSError) as error:
             self._failure, self._retry_at = error, time.monotonic() + _RETRY_AFTER
-            with suppress(av.FFmpegError, OSError):
+            with suppress(FFmpegError, OSError):
                 self.close()
             raise
 

@@ -25,7 +25,7 @@ class Source(ABC):
 
     name: str  # shown in every output, so it never holds a password
     live = False  # frames come at the source's pace, and are dropped if nobody is ready for them
-    reconnects = False  # `captures` raises SourceLost and is called again, and the source's clock may then restart
+    exact_times = False  # if live: its times are passed on as they are, even where they jump or go back
     budget = 0.2  # seconds from capture to publishing, if live
     timeout = 5.0  # seconds for opening and for each read, if live
     frame_count: int | None = None  # as declared, for progress
@@ -33,7 +33,10 @@ class Source(ABC):
 
     @abstractmethod
     def captures(self) -> Iterator[Capture]:
-        """Open the source and deliver its frames. Raises DamagedSource at the end if some were lost."""
+        """Open the source and deliver its frames.
+
+        Raises DamagedSource at the end if some were lost, or, if live, SourceLost to be called again.
+        """
 
     def reads(self, path: Path) -> bool:
         """Whether writing to `path` would destroy some of this source."""

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import av
+from av.error import ExitError, FFmpegError
 
 from ..errors import InputError, SourceLost
 from ..privacy import with_credentials
@@ -46,7 +47,7 @@ class _Reader(threading.Thread):
                     break
                 if packet.size:
                     self._add(packet)
-        except av.FFmpegError as error:
+        except FFmpegError as error:
             end = _cause(error)
         finally:
             with self._changed:
@@ -76,8 +77,8 @@ class _Reader(threading.Thread):
             return arrival
 
 
-def _cause(error: av.FFmpegError) -> str:
-    return "timed out" if isinstance(error, av.ExitError) else str(error.strerror)
+def _cause(error: FFmpegError) -> str:
+    return "timed out" if isinstance(error, ExitError) else str(error.strerror)
 
 
 def _device(address: str, settings: SourceSettings) -> tuple[str, str, dict[str, str]]:
@@ -91,7 +92,7 @@ def _device(address: str, settings: SourceSettings) -> tuple[str, str, dict[str,
 
 
 class Camera(Source):
-    live = reconnects = True
+    live = True
 
     def __init__(self, settings: SourceSettings) -> None:
         # Long probing would delay the first frames; the decoder finds out what it needs from the stream itself.
@@ -109,6 +110,7 @@ class Camera(Source):
             self._options |= options
 
     def captures(self) -> Iterator[Capture]:
+        began = time.monotonic()
         try:
             container = av.open(
                 self._address,
@@ -117,8 +119,9 @@ class Camera(Source):
                 timeout=(self.timeout, self.timeout),
                 metadata_errors="replace",
             )
-        except av.FFmpegError as error:
-            raise SourceLost(_cause(error)) from None
+        except FFmpegError as error:
+            # RTSP reports a server that stays silent as invalid data.
+            raise SourceLost("timed out" if time.monotonic() - began >= self.timeout else _cause(error)) from None
         with container:
             try:
                 decoder = Decoder(container, self.name)

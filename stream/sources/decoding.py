@@ -5,6 +5,8 @@ from collections.abc import Iterator
 import av
 import numpy as np
 from av.container import InputContainer
+from av.error import FFmpegError
+from av.stream import Disposition
 from av.video.stream import VideoStream
 
 from ..errors import InputError
@@ -18,7 +20,7 @@ FALLBACK_RATE = 25  # FFmpeg's own, for frames that carry no time
 def video_stream(container: InputContainer, name: str) -> VideoStream:
     """The first video track that is not cover art, set up for decoding."""
     for stream in container.streams.video:
-        if stream.codec_context is not None and not stream.disposition & av.stream.Disposition.attached_pic:
+        if stream.codec_context is not None and not stream.disposition & Disposition.attached_pic:
             check_size(stream.width, stream.height, name)
             stream.codec_context.thread_count = 1  # frame threads add delay and swallow errors
             stream.codec_context.options = {"max_pixels": str(MAX_SIDE**2)}
@@ -65,7 +67,7 @@ class Decoder:
             self.note_damage("corrupt data")
         try:
             frames = self.stream.codec_context.decode(packet)
-        except av.FFmpegError as error:
+        except FFmpegError as error:
             self.note_damage(str(error.strerror))  # not the whole message: it holds the address, password included
             if packet is not None and packet.size:
                 yield None, self._advance(packet.pts)

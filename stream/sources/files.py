@@ -5,6 +5,7 @@ from pathlib import Path
 from ..errors import InputError
 from .base import Source
 from .images import Images, is_image
+from .seq import SeqFile
 from .video import VideoFile
 
 
@@ -16,4 +17,4 @@ def open_path(path: Path) -> Source:
         return Images(path)
     if not path.is_file():
         raise InputError(f"{path}: not a regular file")
-    return VideoFile(path)
+    return SeqFile(path) if path.suffix.lower() == ".seq" else VideoFile(path)

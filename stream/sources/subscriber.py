@@ -7,6 +7,7 @@ from typing import Annotated
 import av
 import msgspec
 import zmq
+from av.error import FFmpegError
 
 from ..errors import InputError, SourceLost
 from ..picture import MAX_SIDE
@@ -24,7 +25,7 @@ class _Header(msgspec.Struct):
 
 
 class Subscriber(Source):
-    live = reconnects = True
+    live = True
 
     def __init__(self, address: str) -> None:
         self._endpoint = Endpoint.parse(address)
@@ -60,7 +61,7 @@ class Subscriber(Source):
         try:
             stamp = msgspec.json.decode(header, type=_Header).time
             (frame,) = decoder.decode(av.Packet(jpeg))
-        except (msgspec.MsgspecError, av.FFmpegError, ValueError, RecursionError):
+        except (msgspec.MsgspecError, FFmpegError, ValueError, RecursionError):
             return Capture(None, 0, problem="malformed message")
         self._topic = self._topic or topic
         if topic != self._topic:

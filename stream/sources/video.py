@@ -5,6 +5,7 @@ from pathlib import Path
 
 import av
 from av.container import InputContainer
+from av.error import FFmpegError
 
 from ..errors import DamagedSource, InputError
 from ..privacy import shown
@@ -34,7 +35,7 @@ class VideoFile(Source):
         try:
             # The prefix keeps a name with a colon from being read as a protocol.
             return av.open(f"file:{self.path}", container_options=options, metadata_errors="replace")
-        except av.FFmpegError as error:
+        except FFmpegError as error:
             cause = error.strerror if isinstance(error, OSError) else "not a video file, or its header is damaged"
             raise InputError(f"{self.path}: {cause}") from None
 
@@ -58,7 +59,7 @@ class VideoFile(Source):
 def _packets(decoder: Decoder) -> Iterator[av.Packet | None]:
     try:
         yield from decoder.container.demux(decoder.stream)
-    except av.FFmpegError as error:
+    except FFmpegError as error:
         decoder.note_damage(str(error.strerror))
         yield None  # makes the decoder give up the frames that it holds
 

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Any
 
 from ....stream.errors import InputError
+from ....stream.sources.seq import SeqFile
+from ...extras import require
 from ..dataset import Dataset, joined
-from ..extras import require
 from ..footage import Shot
 from ..labels import Labels, from_one_based
-from ..seq import SeqFile
 from ..text import read_bytes
 from .classes import sort_classes
 from .per_image import Thing, marks_of

@@ -8,10 +8,11 @@ from typing import BinaryIO
 import cv2
 import numpy as np
 
-from ...stream.errors import DamagedSource, InputError
-from ...stream.picture import Picture, byte_count, check_size
-from ...stream.sources.base import Capture, Source
-from ...stream.sources.decoding import FALLBACK_RATE
+from ..errors import DamagedSource, InputError
+from ..picture import Picture, byte_count, check_size
+from ..privacy import shown
+from .base import Capture, Source
+from .decoding import FALLBACK_RATE
 
 _HEADER_BYTES = 1024
 _HEADER = struct.Struct("<I544x2I12x2I8xd")  # magic, width, height, image format, frame count, frame rate
@@ -23,7 +24,7 @@ _FIELD_BYTES = 8  # a timestamp follows each frame, and some recorders pad it wi
 class SeqFile(Source):
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.name = path.name
+        self.name = shown(path.name)
         with self._open() as file:
             header = file.read(_HEADER_BYTES)
         if len(header) < _HEADER_BYTES or _HEADER.unpack_from(header)[0] != _MAGIC:

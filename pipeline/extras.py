@@ -3,7 +3,7 @@
 import importlib
 from types import ModuleType
 
-from ...stream.errors import InputError
+from ..stream.errors import InputError
 
 
 def require(module: str, purpose: str) -> ModuleType:

@@ -1,0 +1,33 @@
+"""Draw which body parts and channels a model relies on."""
+
+from argparse import ArgumentParser, Namespace
+
+from ..presets import chosen_model
+from . import options
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    options.add_model(parser)
+    options.add_figure(parser)
+
+
+def execute(args: Namespace) -> int:
+    from ..contrast.model import Model
+    from ..workbench.saving import check_figure, save_figure
+    from ..workbench.weights import by_channel, channel_names, top_features
+
+    path = chosen_model(args.preset, args.model)
+    model = Model.load(path)
+    check_figure(args.output, args.overwrite, [path])
+    pairs, weights = top_features(model)
+    features = model.features
+    print(f"{len(model.trees.leaves)} trees of depth {model.trees.depth}", end="; ")
+    print(f"a {features.person_height} px person in a {features.window_height}x{features.window_width} window")
+    print(f"Share of the weight of the {len(pairs)} heaviest features:")
+    for name, weight in zip(channel_names(features), by_channel(features, pairs, weights), strict=True):
+        print(f"  {name:<20}{weight / max(weights.sum(), 1e-9):7.1%}")
+    if args.output:
+        from ..workbench.figures import model_figure
+
+        save_figure(model_figure(model, path.stem), args.output)
+    return 0

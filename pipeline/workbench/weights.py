@@ -1,0 +1,47 @@
+"""Shares a model's evidence out among cells and channels."""
+
+import numpy as np
+
+from ..contrast.cells import CHANNELS, cell_table
+from ..contrast.model import Model
+from ..contrast.settings import Features
+from ..contrast.trees import Trees
+
+TOP_FEATURES = 1000
+
+
+def channel_names(features: Features) -> list[str]:
+    edges = [f"gradient at {angle}°" for angle in range(0, 180, 30)]
+    return [*features.colour.upper(), "gradient magnitude", *edges]
+
+
+def node_values(trees: Trees) -> np.ndarray:
+    """trees x (nodes and leaves, in heap order): the mean of the leaves under each."""
+    levels = [trees.leaves.astype(float)]
+    while levels[0].shape[1] > 1:
+        levels.insert(0, (levels[0][:, ::2] + levels[0][:, 1::2]) / 2)
+    return np.hstack(levels)
+
+
+def top_features(model: Model) -> tuple[np.ndarray, np.ndarray]:
+    """The heaviest distinct features as pairs of values, and their weights: how far their splits move the score."""
+    values = node_values(model.trees)
+    swings = np.abs(values[:, 1::2] - values[:, 2::2]) / 2
+    pairs, which = np.unique(model.trees.pairs.reshape(-1, 2), axis=0, return_inverse=True)
+    weights = np.bincount(which.ravel(), swings.ravel())
+    top = np.argsort(-weights, kind="stable")[:TOP_FEATURES]
+    return pairs[top], weights[top]
+
+
+def by_pixel(features: Features, pairs: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Each feature's weight, added to every pixel of its central and surrounding cells (paper, figure 3a)."""
+    cells, pixels = cell_table(features).cells, np.zeros((features.window_height, features.window_width))
+    for (first, second), weight in zip(pairs, weights, strict=True):
+        for size, y, x in cells[first] + cells[second]:
+            pixels[y : y + size, x : x + size] += weight
+    return pixels
+
+
+def by_channel(features: Features, pairs: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Paper, figure 3b."""
+    return np.bincount(cell_table(features).channels[pairs[:, 0]], weights, CHANNELS)

@@ -1,0 +1,110 @@
+"""Network cameras on loopback: a real RTSP server, and senders of H.264 and MJPEG."""
+
+import subprocess
+import threading
+import time
+from contextlib import suppress
+from fractions import Fraction
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import av
+import cv2
+from support import free_port, is_listening, street, until
+
+PASSWORD = "s3cr@t!pw"
+
+
+class RtspServer:
+    def __init__(self, folder):
+        self.port, udp = free_port(), free_port() & ~1
+        self._config = folder / f"mediamtx-{self.port}.yml"
+        self._config.write_text(
+            f"""
+            logLevel: error
+            rtspAddress: 127.0.0.1:{self.port}
+            rtspTransports: [tcp, udp]
+            rtpAddress: 127.0.0.1:{udp}
+            rtcpAddress: 127.0.0.1:{udp + 1}
+            rtmp: false
+            hls: false
+            webrtc: false
+            srt: false
+            authInternalUsers:
+              - user: any
+                permissions: [{{action: publish}}, {{action: read, path: "~^open"}}]
+              - user: admin
+                pass: "{PASSWORD}"
+                permissions: [{{action: read}}]
+            paths:
+              all_others:
+        """.rstrip()
+        )
+        self.start()
+
+    def address(self, path, credentials=""):
+        return f"rtsp://{credentials}127.0.0.1:{self.port}/{path}"
+
+    def start(self):
+        self._process = subprocess.Popen(["mediamtx", self._config], cwd=self._config.parent)
+        until(lambda: is_listening(self.port), 20)
+
+    def stop(self):
+        self._process.kill()
+        self._process.wait()
+
+
+class Sender(threading.Thread):
+    """Sends the street as H.264 at 15 frames a second, with its clock starting again at each connection."""
+
+    def __init__(self, address, size=(640, 360)):
+        super().__init__(daemon=True)
+        self.address, self.size, self._done = address, size, threading.Event()
+        self.start()
+
+    def run(self):
+        while not self._done.wait(0.1):
+            with suppress(av.FFmpegError, OSError):
+                self._send()
+
+    def _send(self):
+        is_rtsp, size = self.address.startswith("rtsp"), self.size
+        options = {"rtsp_transport": "tcp"} if is_rtsp else {"flush_packets": "1"}
+        with av.open(self.address, "w", "rtsp" if is_rtsp else "mpegts", container_options=options) as container:
+            stream = container.add_stream("libx264", 15, {"preset": "ultrafast", "tune": "zerolatency", "g": "8"})
+            stream.width, stream.height = size
+            picture, start, index = cv2.resize(street(), size), time.monotonic(), 0
+            while size == self.size and not self._done.wait(max(0, start + index / 15 - time.monotonic())):
+                frame = av.VideoFrame.from_ndarray(picture, "bgr24")
+                frame.pts, frame.time_base, index = index, Fraction(1, 15), index + 1
+                container.mux(stream.encode(frame))
+
+    def stop(self):
+        self._done.set()
+        self.join(10)
+
+
+class MjpegCamera(ThreadingHTTPServer):
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.send_header("Content-Type", "multipart/x-mixed-replace; boundary=part")
+            self.end_headers()
+            jpeg = cv2.imencode(".jpg", street())[1].tobytes()
+            head = b"--part\r\nContent-Type: image/jpeg\r\nContent-Length: %d\r\n\r\n" % len(jpeg)
+            with suppress(OSError):
+                while not self.server.done.wait(0.1):
+                    if not self.server.silent:
+                        self.wfile.write(head + jpeg + b"\r\n")
+
+        def log_message(self, *_):
+            pass
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), self.Handler)
+        self.address, self.silent, self.done = f"http://127.0.0.1:{self.server_port}/video", False, threading.Event()
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def stop(self):
+        self.done.set()
+        self.shutdown()
+        self.server_close()

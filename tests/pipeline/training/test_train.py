@@ -1,0 +1,129 @@
+"""Training on made-up pictures, in which a person is a dark post under a bright disc."""
+
+import cv2
+import numpy as np
+import pytest
+from pedsight.pipeline import Detector
+from pedsight.pipeline.boxes import overlaps
+from pedsight.pipeline.cli import main
+from pedsight.pipeline.training.calibration import fit_sigmoid
+from pedsight.pipeline.training.samples import View
+from pedsight.stream.sources.files import open_path
+from support import refusal, street, write_video
+
+QUICK = "[training]\npositives = 400\nnegatives = 1500\nviews = 60\nrounds = [8, 32]\n"
+QUICK += "[boosting]\nfeatures_per_tree = 64\n"
+
+
+def picture(random, people=2):
+    bgr = cv2.resize(random.integers(70, 190, (20, 30, 3), np.uint8), (360, 240), interpolation=cv2.INTER_NEAREST)
+    boxes = []
+    for index in range(people):
+        h = int(random.integers(100, 150))
+        x, y = int(random.integers(40, 140)) + 180 * index, int(random.integers(10, 230 - h))
+        cv2.rectangle(bgr, (x - h // 8, y + h // 5), (x + h // 8, y + h), (30, 30, 30), cv2.FILLED)
+        cv2.circle(bgr, (x, y + h // 10), h // 10, (240, 240, 240), cv2.FILLED)
+        boxes.append((x - 0.2 * h, y, 0.4 * h, h))
+    return bgr, np.array(boxes)
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder, random, rows = tmp_path_factory.mktemp("train"), np.random.default_rng(0), ["image,x,y,w,h"]
+    (folder / "set/images").mkdir(parents=True)
+    for index in range(40):
+        bgr, boxes = picture(random)
+        cv2.imwrite(str(folder / f"set/images/{index}.png"), bgr)
+        rows += [f"{index}.png,{x:.1f},{y:.1f},{w:.1f},{h:.1f}" for x, y, w, h in boxes]
+    (folder / "set/boxes.csv").write_text("\n".join(rows))
+    (folder / "quick.toml").write_text(QUICK)
+    return folder
+
+
+def train(folder, name, *more, config="quick.toml"):
+    arguments = [folder / "set", "--config", folder / config, "-o", folder / name, *more]
+    assert main(["train", *map(str, arguments)]) == 0
+    return folder / name
+
+
+@pytest.mark.parametrize(
+    ("preset", "features"),
+    [("fast", ""), ("paper", ""), ("paper", "contrast = 'w2'\nspread = 'deviation'\nneighbours = 'sparse'")],
+)
+def test_a_trained_model_finds_what_it_was_shown_in_new_pictures(folder, preset, features):
+    (folder / "changed.toml").write_text(f"{QUICK}[features]\n{features}")
+    detector = Detector.load(train(folder, "model.npz", "--preset", preset, "--overwrite", config="changed.toml"))
+    random, hits, boxes = np.random.default_rng(1), 0, 0
+    for bgr, people in (picture(random) for _ in range(10)):
+        found = detector.detect(bgr)
+        hits, boxes = hits + (overlaps(found.boxes, people) > 0.5).any(axis=0).sum(), boxes + len(found)
+    assert hits >= 17
+    assert boxes <= hits + 3
+
+
+def test_the_seed_alone_decides_the_model(folder):
+    one, two = (train(folder, f"threads{count}.npz", "--threads", count).read_bytes() for count in (1, 3))
+    assert one == two != train(folder, "seed.npz", "--seed", 1).read_bytes()
+
+
+def test_bad_input_is_refused_before_training(folder, capsys):
+    (folder / "typo.toml").write_text("[training]\nposatives = 5")
+    assert "did you mean 'positives'" in refusal(
+        capsys, "train", folder / "set", "--config", folder / "typo.toml", "-o", folder / "x.npz"
+    )
+    assert "is an input" in refusal(capsys, "train", folder / "set", "-o", folder / "set/boxes.csv", "--overwrite")
+    assert "name a DATASET" in refusal(capsys, "train", "-o", folder / "x.npz")
+
+
+def test_negatives_avoid_people_ignore_regions_unlabelled_sizes_and_likely_people():
+    view = View(
+        None,
+        np.array([[100.0, 0, 82, 200]]),
+        np.array([[300.0, 0, 100, 100]]),
+        labelled_from=80,
+        upright=True,
+        negative_overlap=0.4,
+    )
+    cases = {
+        (105, 5, 82, 200): False,  # the person
+        (120, 130, 25, 60): True,  # only their legs
+        (310, 0, 41, 100): False,  # in the ignore region
+        (500, 0, 25, 60): False,  # smaller than anyone labelled
+        (500, 0, 41, 100): True,
+        (600, 0, 41, 100): False,  # scores like a person
+    }
+    assert view.is_empty(np.array(list(cases), float), 0.41, np.arange(6) == 5).tolist() == list(cases.values())
+
+
+@pytest.mark.parametrize("labelled", [1, 0.85])
+def test_calibration_recovers_the_true_probabilities_though_some_people_have_no_label(labelled):
+    random = np.random.default_rng(0)
+    scores = random.uniform(-1500, 3500, 20_000)
+    truth = 1 / (1 + np.exp(-(0.004 * scores - 3)))
+    fitted = fit_sigmoid(scores, random.random(len(scores)) < labelled * truth)
+    assert np.abs(fitted.probabilities(scores) - truth).max() < 0.03
+
+
+def test_adapting_to_an_empty_scene_halves_its_false_alarms_and_keeps_the_people(shared, tmp_path):
+    frames = [capture.picture.bgr() for capture in open_path(shared / "data/clips/empty-highway.mp4").captures()]
+    (tmp_path / "quick.toml").write_text("[training]\nviews = 300")
+    first_half = write_video(tmp_path / "empty.mp4", frames[:110])
+    assert (
+        main(
+            [
+                "train",
+                "--negatives",
+                str(first_half),
+                "--config",
+                str(tmp_path / "quick.toml"),
+                "-o",
+                str(tmp_path / "m.npz"),
+            ]
+        )
+        == 0
+    )
+    before, after = (Detector.load(model, threshold=0) for model in ("fast", tmp_path / "m.npz"))
+    alarms = [sum(len(detector.detect(frame)) for frame in frames[110:]) for detector in (before, after)]
+    assert alarms[0] >= 10
+    assert alarms[1] <= alarms[0] / 2
+    assert (after.detect(street()).scores > 0.5).sum() >= (before.detect(street()).scores > 0.8).sum() > 0
