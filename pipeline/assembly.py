@@ -9,11 +9,12 @@ from ..stream.sinks.choose import open_sinks
 from ..stream.sources.base import Source
 from ..stream.sources.choose import configured, open_source
 from ..stream.supervisor import Supervisor
+from .choice import Choice
 from .cores import default_workers
 from .demo.source import Demo
 from .presets import DEFAULT_THRESHOLD, chosen_model
 from .settings import CameraSettings, RunSettings
-from .stages import ANNOTATE, Choice, detection_stages
+from .stages import ANNOTATE, detection_stages
 
 
 def open_sources(cameras: Sequence[CameraSettings]) -> list[Source]:

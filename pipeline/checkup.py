@@ -17,6 +17,7 @@ import zmq
 from ..stream.errors import PedsightError
 from ..stream.picture import byte_count
 from ..stream.ring import Ring
+from ..stream.sources.camera import attached_cameras
 from .contrast.pyramid import plan
 from .cores import default_workers
 from .demo.street import Street
@@ -44,7 +45,8 @@ def checkup(detector: Detector) -> Iterator[Finding]:
 
 def cameras(devices: Path = Path("/sys/class/video4linux")) -> Iterator[Finding]:
     if sys.platform != "linux":
-        yield Finding("cameras", "not listed on this system; try `pedsight run 0`")
+        listed = [f"{number}: {description}" for number, (_, description) in enumerate(attached_cameras())]
+        yield Finding("cameras", "; ".join(listed) or "none found")
         return
     found = sorted(devices.glob("video*"))
     for device in found:

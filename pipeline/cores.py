@@ -2,9 +2,12 @@
 
 import os
 
-_MOST = 8  # more workers than one decoder can feed
+MOST_WORKERS = 8  # for one source: more than its decoder can feed
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def default_workers() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return min(cores or 1, _MOST)
+    return min(usable_cores(), MOST_WORKERS)

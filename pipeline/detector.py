@@ -8,10 +8,11 @@ import numpy as np
 
 from ..stream.errors import InputError
 from ..stream.picture import Picture
-from .contrast.model import Model, load_model
+from .choice import Choice
+from .contrast.model import Model
 from .contrast.steps import Steps
 from .detections import Detections
-from .presets import DEFAULT_PRESET, DEFAULT_THRESHOLD
+from .presets import DEFAULT_PRESET, DEFAULT_THRESHOLD, model_path
 
 
 class Detector:
@@ -36,12 +37,10 @@ class Detector:
         `min_height` is the smallest person searched for, in pixels; by default the model's own. `threshold` is the
         least probability reported. `threads` is the most that detection uses; it sets OpenCV's count for the process.
         """
-        if not 0 <= threshold <= 1:
-            raise InputError(f"threshold must be a probability from 0 to 1, not {threshold}")
         if threads < 1:
             raise InputError(f"threads must be 1 or more, not {threads}")
         cv2.setNumThreads(threads)
-        return cls(load_model(model, min_height), threshold)
+        return cls(Choice(model_path(model), min_height, threshold).load(), threshold)
 
     def detect(self, frame: np.ndarray | Picture) -> Detections:
         """`frame` is uint8 BGR, height x width x 3, as OpenCV gives it; grey and BGRA are taken too."""

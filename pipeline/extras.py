@@ -6,9 +6,9 @@ from types import ModuleType
 from ..stream.errors import InputError
 
 
-def require(module: str, purpose: str) -> ModuleType:
+def require(module: str, purpose: str, extra: str = "workbench") -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError:
         library = module.partition(".")[0]
-        raise InputError(f"{purpose} needs {library}: pip install 'pedsight[workbench]'") from None
+        raise InputError(f"{purpose} needs {library}: in pedsight's folder, pip install '.[{extra}]'") from None

@@ -16,6 +16,7 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     try:
         return numba.njit(nogil=True, error_model="numpy", cache=True)(function)
     except RuntimeError:  # neither the package's folder nor the home folder can be written
+        _Announcer.can_cache = False
         return numba.njit(nogil=True, error_model="numpy")(function)
 
 
@@ -25,13 +26,14 @@ def inline(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 class _Announcer(event.Listener):
-    announced = False
+    announced, can_cache = False, True
 
     def on_start(self, event: event.Event) -> None:
         is_ours = event.data and event.data["dispatcher"].py_func.__module__.startswith(f"{__package__}.")
         if is_ours and not self.announced:
             self.announced = True
-            log.warning("compiling kernels for this CPU; later starts load them from a cache")
+            advice = "later starts load them from a cache" if _Announcer.can_cache else "set NUMBA_CACHE_DIR to keep them"
+            log.warning("compiling kernels for this CPU; %s", advice)
 
     def on_end(self, event: event.Event) -> None:
         pass

@@ -1,8 +1,18 @@
 """Non-maximum suppression: many neighbouring hits become one box a person."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from .jit import kernel
+
+
+class Kept(NamedTuple):
+    """Best first."""
+
+    indices: np.ndarray
+    boxes: np.ndarray
+    votes: np.ndarray  # boxes that shaped each, itself included
 
 
 @kernel
@@ -26,17 +36,18 @@ def _suppress(
             for side in range(4):
                 sums[owner, side] += weights[index] * boxes[index, side]
             sums[owner, 4] += weights[index]
+            sums[owner, 5] += 1
     return count
 
 
-def suppress(boxes: np.ndarray, scores: np.ndarray, overlap: float, vote: float = 1) -> tuple[np.ndarray, np.ndarray]:
-    """Greedy suppression. Returns the indices kept, best first, and their boxes.
+def suppress(boxes: np.ndarray, scores: np.ndarray, overlap: float, vote: float = 1) -> Kept:
+    """Greedy suppression.
 
     A box goes if it shares more than `overlap` of the smaller area with a better one that was kept. If their
     intersection over union is also above `vote`, it pulls that box towards itself, weighted by its score (which must
     be positive): that places people more finely than the windows' steps do.
     """
     order = np.argsort(-scores, kind="stable")
-    kept, sums = np.zeros(len(order), np.int64), np.zeros((len(order), 5))
+    kept, sums = np.zeros(len(order), np.int64), np.zeros((len(order), 6))
     count = _suppress(boxes[order], scores[order].astype(float), float(overlap), float(vote), kept, sums)
-    return order[kept[:count]], sums[:count, :4] / sums[:count, 4:]
+    return Kept(order[kept[:count]], sums[:count, :4] / sums[:count, 4:5], sums[:count, 5])

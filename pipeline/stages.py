@@ -2,9 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -13,21 +11,9 @@ from ..stream.messages import Frame
 from ..stream.picture import MAX_SIDE
 from ..stream.ring import Ring
 from ..stream.worker import Stage, StageFunction
-from .contrast.model import Model, load_model
+from .choice import Choice
 from .drawing import draw_detections
 from .results import as_records
-
-
-@dataclass(frozen=True)
-class Choice:
-    """How one source's frames are examined."""
-
-    model: Path
-    min_height: float | None
-    threshold: float
-
-    def load(self) -> Model:
-        return load_model(self.model, self.min_height)
 
 
 class _Detection:
@@ -41,18 +27,18 @@ class _Detection:
 
     def _planes(self, frame: Frame, ring: Ring) -> np.ndarray:
         assert frame.scratch is not None
-        return ring.memory(frame.scratch, self._steps[frame.source].pyramid(frame.width, frame.height).byte_count)
+        return ring.memory(frame.scratch, self._steps[frame.source].pyramid(frame).byte_count)
 
     def channels(self, frame: Frame, ring: Ring) -> None:
         self._steps[frame.source].channels(ring.picture(frame), self._planes(frame, ring))
 
     def score(self, frame: Frame, ring: Ring) -> None:
         steps = self._steps[frame.source]
-        frame.data = steps.score(self._planes(frame, ring), steps.pyramid(frame.width, frame.height)).tobytes()
+        frame.data = steps.score(self._planes(frame, ring), steps.pyramid(frame)).tobytes()
 
     def nms(self, frame: Frame, ring: Ring) -> None:
         steps, windows = self._steps[frame.source], np.frombuffer(frame.data, np.int32).reshape(-1, 4)
-        found = steps.nms(windows, steps.pyramid(frame.width, frame.height), self._choices[frame.source].threshold)
+        found = steps.nms(windows, steps.pyramid(frame), self._choices[frame.source].threshold)
         frame.data, frame.detections = b"", as_records(found)
 
     def detect(self, frame: Frame, ring: Ring) -> None:

@@ -3,10 +3,12 @@
 import os
 import shutil
 import signal
+import sys
 import tempfile
+import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Container, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 
 import zmq
 from multiprocess import resource_tracker
@@ -17,21 +19,36 @@ from .worker import Link, child_main
 
 # Each process is one lane of the pipeline; a library's own threads would only compete with the others.
 _ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
+_STARTING = threading.Lock()
 
 
 @contextmanager
 def _inheritance() -> Iterator[None]:
     """Children start with Ctrl-C and SIGTERM blocked: both reach the whole group, and the supervisor must finish."""
-    resource_tracker.ensure_running()  # it unblocks those signals when it starts
     added = {name: value for name, value in _ONE_THREAD.items() if name not in os.environ}
-    mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
-    os.environ.update(added)
-    try:
-        yield
-    finally:
+    with ExitStack() as undo:
+        if sys.platform != "win32":
+            resource_tracker.ensure_running()  # it unblocks those signals when it starts
+            mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT, signal.SIGTERM})
+            undo.callback(signal.pthread_sigmask, signal.SIG_SETMASK, mask)
+        os.environ.update(added)
         for name in added:
-            del os.environ[name]
-        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+            undo.callback(os.environ.pop, name)
+        yield
+
+
+def spawn(target: Callable[..., object], *arguments: object) -> SpawnProcess:
+    """`target` must begin with `become_child`."""
+    process = SpawnProcess(target=target, args=arguments, daemon=True)
+    with _STARTING, _inheritance():
+        process.start()
+    return process
+
+
+def cause_of_exit(process: SpawnProcess) -> str | None:
+    if (code := process.exitcode) is None:
+        return None
+    return f"killed by {signal.Signals(-code).name}" if code < 0 else f"exited with status {code}"
 
 
 class Peer(ABC):
@@ -66,7 +83,7 @@ class Peer(ABC):
             self.waited = 0.0
             yield decode(self.socket.recv())
 
-    def cause_of_death(self, events: Container[object]) -> str | None:
+    def cause_of_death(self) -> str | None:
         return None
 
     def stop(self) -> None:
@@ -86,27 +103,20 @@ class Child(Peer):
 
     def start(self) -> None:
         self._folder = tempfile.mkdtemp(prefix="pedsight-")  # private to this user
-        self._process = SpawnProcess(target=child_main, args=(self.name, self._folder, self._work), daemon=True)
-        with _inheritance():
-            self._process.start()
-        self._poller.register(self._process.sentinel, zmq.POLLIN)
-        self._listen_at(f"ipc://{self._folder}/socket")  # long before the child has loaded enough to connect
+        self._listen_at(f"ipc://{self._folder}/socket" if zmq.has("ipc") else "tcp://127.0.0.1:*")
+        address = self.socket.get_string(zmq.LAST_ENDPOINT)
+        self._process = spawn(child_main, self.name, address, self._folder, self._work)
 
     def mark_ready(self) -> None:
         super().mark_ready()
         shutil.rmtree(self._folder, ignore_errors=True)  # the connection stays, and a kill leaves nothing on disk
 
-    def cause_of_death(self, events: Container[object]) -> str | None:
-        if not self.running or self._process.sentinel not in events:
-            return None
-        self._process.join()
-        code = self._process.exitcode or 0
-        return f"killed by {signal.Signals(-code).name}" if code < 0 else f"exited with status {code}"
+    def cause_of_death(self) -> str | None:
+        return cause_of_exit(self._process) if self.running else None
 
     def stop(self) -> None:
         """Children hold nothing that needs saving."""
         if self.running:
-            self._poller.unregister(self._process.sentinel)
             self._process.kill()
             self._process.join()
             self._process.close()

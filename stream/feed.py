@@ -115,7 +115,7 @@ class Feed:
     def in_order(self) -> Iterator[tuple[Frame, Record]]:
         """The finished frames that no unfinished one comes before."""
         while frame := self._finished.pop(self.captured - self.in_flight, None):
-            record = frame_record(self.source.name, frame)
+            record = frame_record(self.source, frame)
             latency = time.time() - frame.captured_at
             if self.source.live:
                 record |= {"captured_at": utc(frame.captured_at), "latency_ms": round(1000 * latency, 2)}

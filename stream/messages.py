@@ -16,6 +16,7 @@ class Frame(msgspec.Struct, tag=True):
     width: int = 0
     height: int = 0
     layout: Layout = "bgr"
+    pixel_aspect: float = 1
     slot: int | None = None  # holds the pixels
     scratch: int | None = None  # a second slot, for large results that one stage leaves for the next
     data: bytes = b""  # small results that one stage leaves for the next

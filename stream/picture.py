@@ -28,6 +28,7 @@ class Picture:
     """One BGR plane (height x width x 3), or Y, U and V planes. Rows need not be contiguous."""
 
     planes: tuple[np.ndarray, ...]
+    pixel_aspect: float = 1  # a pixel's width over its height
 
     @classmethod
     def from_bgr(cls, bgr: np.ndarray) -> "Picture":
@@ -67,7 +68,7 @@ class Picture:
         return self.planes[0].shape[0]
 
     def copy(self) -> "Picture":
-        return Picture(tuple(plane.copy() for plane in self.planes))
+        return Picture(tuple(plane.copy() for plane in self.planes), self.pixel_aspect)
 
     def copy_to(self, buffer: np.ndarray) -> None:
         target = Picture.in_buffer(buffer, self.layout, self.width, self.height)

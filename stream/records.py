@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 from typing import Any, Literal
 
 from .messages import Frame
+from .sources.base import Source
 
 VERSION = 1
 
@@ -15,8 +16,10 @@ def utc(seconds: float) -> str:
     return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
-def frame_record(source: str, frame: Frame) -> Record:
-    record = {"type": "frame", "version": VERSION, "source": source, "frame": frame.index, "time": frame.time}
+def frame_record(source: Source, frame: Frame) -> Record:
+    record = {"type": "frame", "version": VERSION, "source": source.name, "frame": frame.index, "time": frame.time}
+    if source.estimated_times:
+        record["time_estimated"] = True
     if frame.image is not None:
         record["image"] = frame.image
     record |= {"width": frame.width, "height": frame.height}

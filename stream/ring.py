@@ -11,7 +11,7 @@ import tempfile
 from typing import Any
 
 import numpy as np
-from multiprocess.reduction import DupFd
+from multiprocess import reduction
 
 from .errors import PedsightError
 from .messages import Frame
@@ -25,16 +25,35 @@ def _nameless_file() -> int:
         return os.dup(file.fileno())
 
 
+if sys.platform == "win32":
+    import msvcrt
+
+    _READ_AND_WRITE = 0x12019F  # FILE_GENERIC_READ | FILE_GENERIC_WRITE
+
+    def _shareable(file: int) -> Any:
+        return reduction.DupHandle(msvcrt.get_osfhandle(file), _READ_AND_WRITE)
+
+    def _received(handle: Any) -> int:
+        return msvcrt.open_osfhandle(handle.detach(), os.O_RDWR)
+else:
+
+    def _shareable(file: int) -> Any:
+        return reduction.DupFd(file)
+
+    def _received(handle: Any) -> int:
+        return handle.detach()
+
+
 class Ring:
     def __init__(self, slot_count: int) -> None:
         self._files = [_nameless_file() for _ in range(slot_count)]
         self._mapped: dict[int, np.ndarray] = {}
 
     def __getstate__(self) -> list[Any]:
-        return [DupFd(file) for file in self._files]
+        return [_shareable(file) for file in self._files]
 
     def __setstate__(self, handles: list[Any]) -> None:
-        self._files, self._mapped = [handle.detach() for handle in handles], {}
+        self._files, self._mapped = [_received(handle) for handle in handles], {}
 
     def memory(self, slot: int, size: int) -> np.ndarray:
         """At least `size` bytes of a slot."""
@@ -47,12 +66,13 @@ class Ring:
 
     def put(self, picture: Picture, slot: int, frame: Frame) -> None:
         frame.slot, frame.layout, frame.width, frame.height = slot, picture.layout, picture.width, picture.height
+        frame.pixel_aspect = picture.pixel_aspect
         picture.copy_to(self.memory(slot, byte_count(frame.layout, frame.width, frame.height)))
 
     def picture(self, frame: Frame) -> Picture:
         assert frame.slot is not None
         memory = self.memory(frame.slot, byte_count(frame.layout, frame.width, frame.height))
-        return Picture.in_buffer(memory, frame.layout, frame.width, frame.height)
+        return Picture(Picture.in_buffer(memory, frame.layout, frame.width, frame.height).planes, frame.pixel_aspect)
 
     def close(self) -> None:
         self._mapped.clear()
@@ -64,6 +84,8 @@ def _reserve(file: int, size: int) -> None:
     try:
         if sys.platform == "linux":
             os.posix_fallocate(file, 0, size)  # a shortage is then an error now, not a SIGBUS on first touch
+        elif sys.platform == "win32":
+            mmap.mmap(file, size).close()  # the one way to grow a file that others have mapped
         else:
             os.ftruncate(file, size)
     except OSError as error:

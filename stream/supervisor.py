@@ -130,8 +130,6 @@ class Supervisor:
             if child.running and child.socket in events:
                 for message in child.messages():
                     self._handle(child, message)
-            if cause := child.cause_of_death(events):
-                self._replace(child, cause)
 
     def _handle(self, child: Peer, message: Message) -> None:
         feed = self._feed_of(child)
@@ -277,7 +275,9 @@ class Supervisor:
         feed = self._feed_of(child)
         if feed and feed.ended:
             return
-        if not child.running:
+        if cause := child.cause_of_death():
+            self._replace(child, cause)
+        elif not child.running:
             child.waited += elapsed
             if child.waited >= _PAUSE_BEFORE_RESTART:
                 child.start()

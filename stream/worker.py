@@ -40,10 +40,10 @@ class Stage:
 class Link(logging.Handler):
     """A child's socket to the supervisor, which also carries its log."""
 
-    def __init__(self, folder: str) -> None:
+    def __init__(self, address: str) -> None:
         super().__init__(logging.WARNING)
         self._socket = zmq.Context.instance().socket(zmq.PAIR)
-        self._socket.connect(f"ipc://{folder}/socket")
+        self._socket.connect(address)
 
     def send(self, message: Message) -> None:
         self._socket.send(encode(message))
@@ -58,14 +58,26 @@ class Link(logging.Handler):
         self.send(Notice(shown(record.getMessage())))
 
 
-def child_main(name: str, folder: str, work: Callable[[Link], None]) -> NoReturn:
-    threading.Thread(target=_end_with_parent, args=(folder,), daemon=True).start()
+def become_child(name: str, tidy_up: Callable[[], None] = lambda: None) -> None:
+    """Leave Ctrl-C to the parent, end when it does, and use one thread."""
+
+    def end_with_parent() -> None:
+        parent_process().join()  # pyright: ignore[reportOptionalMemberAccess]
+        tidy_up()
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=end_with_parent, daemon=True).start()
     if sys.platform == "linux":
         prctl = ctypes.CDLL(None).prctl
         prctl(_PR_SET_NAME, f"ped:{name}".encode())  # for top and ps
         prctl(_PR_SET_PDEATHSIG, signal.SIGCONT)  # a process that was stopped must wake up to see its parent gone
     cv2.setNumThreads(1)
-    link = Link(folder)
+
+
+def child_main(name: str, address: str, folder: str, work: Callable[[Link], None]) -> NoReturn:
+    become_child(name, lambda: shutil.rmtree(folder, ignore_errors=True))
+    link = Link(address)
     logging.getLogger().handlers = [link]
     try:
         work(link)
@@ -76,15 +88,9 @@ def child_main(name: str, folder: str, work: Callable[[Link], None]) -> NoReturn
         link.receive()
 
 
-def _end_with_parent(folder: str) -> None:
-    parent_process().join()  # pyright: ignore[reportOptionalMemberAccess]
-    shutil.rmtree(folder, ignore_errors=True)
-    os._exit(1)
-
-
 def run_stage(stage: Stage, ring: Ring, yield_cpu: bool, link: Link) -> None:
     function = stage.make()
-    if yield_cpu:
+    if yield_cpu and sys.platform != "win32":
         os.nice(5)  # under overload, capture must still get the time to read its cameras
     link.send(Ready())
     while isinstance(frame := link.receive(), Frame):

@@ -3,6 +3,7 @@ import shutil
 import pytest
 from cameras import RtspServer
 from hypothesis import settings
+from playwright.sync_api import sync_playwright
 from support import ROOT, Run, require, street, write_video
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
@@ -48,3 +49,10 @@ def stopping():
 def rtsp_server(tmp_path, stopping):
     require(shutil.which("mediamtx"), "needs mediamtx on the PATH")
     return lambda: stopping(RtspServer(tmp_path))
+
+
+@pytest.fixture
+def page():
+    require(browser := shutil.which("chromium"), "needs chromium on the PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=browser).new_page()

@@ -34,9 +34,12 @@ def street(seconds=0.0):
     return Street().render(seconds)
 
 
-def write_video(path, frames, times=None, codec="libx264", pixel_format="yuv420p", options=None, prepare=None):
+def write_video(
+    path, frames, times=None, codec="libx264", pixel_format="yuv420p", options=None, prepare=None, codec_options=None
+):
     with av.open(f"file:{path}", "w", container_options=options) as container:
-        stream = container.add_stream(codec, 25, {"preset": "ultrafast", "crf": "18"} if codec == "libx264" else {})
+        quick = {"preset": "ultrafast", "crf": "16"} if codec == "libx264" else {}
+        stream = container.add_stream(codec, 25, codec_options or quick)
         stream.height, stream.width = frames[0].shape[:2]
         stream.pix_fmt, stream.codec_context.gop_size = pixel_format, 10
         base = stream.codec_context.time_base = Fraction(1, 1000 if times else 25)

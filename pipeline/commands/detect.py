@@ -6,7 +6,6 @@ from contextlib import closing
 from pathlib import Path
 
 from ...stream.errors import InputError, PedsightError
-from ..presets import DEFAULT_THRESHOLD, chosen_model
 from . import options
 
 
@@ -25,12 +24,11 @@ def execute(args: Namespace) -> int:
     from ..results import as_records
     from ..terminal import tasks
 
-    source, model = open_path(args.input), chosen_model(args.preset, args.model)
-    check_output(args.output, args.overwrite, [model], [source])
+    source, choice = open_path(args.input), options.chosen_detector(args)
+    check_output(args.output, args.overwrite, [choice.model], [source])
     if args.output.suffix.lower() != ".csv":
         raise InputError(f"{args.output}: detect writes .csv files; `pedsight run` has other outputs")
-    threshold = DEFAULT_THRESHOLD if args.threshold is None else args.threshold
-    detector = Detector.load(model, min_height=args.min_height, threshold=threshold)
+    detector = Detector.load(choice.model, min_height=choice.min_height, threshold=choice.threshold)
     frames = boxes = 0
     with closing(LineFile(args.output, csv_lines([("image", *BOX_COLUMNS)]))) as file, tasks(announce=False) as begin:
         advance = begin(source.name, source.frame_count)

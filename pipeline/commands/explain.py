@@ -6,7 +6,6 @@ from itertools import islice
 from pathlib import Path
 
 from ...stream.errors import InputError
-from ..presets import DEFAULT_THRESHOLD, chosen_model
 from . import options
 
 
@@ -32,19 +31,17 @@ def execute(args: Namespace) -> int:
     import numpy as np
 
     from ...stream.sources.files import open_path
-    from ..detector import Detector
     from ..workbench.explanation import explain
     from ..workbench.saving import check_figure, save_figure
     from ..workbench.weights import by_channel, channel_names
 
-    box, path, source = np.array(_box(args.box)), chosen_model(args.preset, args.model), open_path(args.image)
-    threshold = DEFAULT_THRESHOLD if args.threshold is None else args.threshold
-    model = Detector.load(path, min_height=args.min_height, threshold=threshold).model
-    check_figure(args.output, args.overwrite, [path, args.image])
+    box, choice, source = np.array(_box(args.box)), options.chosen_detector(args), open_path(args.image)
+    model = choice.load()
+    check_figure(args.output, args.overwrite, [choice.model, args.image])
     capture = next(islice(source.captures(), args.frame, None), None) if args.frame >= 0 else None
     if not capture or not capture.picture:
         raise InputError(f"{args.image}: has no readable frame {args.frame}")
-    explanation = explain(model, capture.picture, box, threshold)
+    explanation = explain(model, capture.picture, box, choice.threshold)
     print(explanation.verdict)
     if evidence := explanation.evidence:
         effects = model.calibration.slope * by_channel(model.features, evidence.pairs, evidence.effects)

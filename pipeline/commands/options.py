@@ -1,9 +1,13 @@
 """Options that several commands share."""
 
-from argparse import ArgumentParser
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from ..presets import DEFAULT_PRESET, DEFAULT_THRESHOLD, PRESETS
+from ..presets import DEFAULT_PRESET, DEFAULT_THRESHOLD, PRESETS, chosen_model
+
+if TYPE_CHECKING:
+    from ..choice import Choice
 
 
 def add_model(parser: ArgumentParser, meaning: str = "a model made by `pedsight train`") -> None:
@@ -23,6 +27,14 @@ def add_detector(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--threshold", type=float, metavar="P", help=f"least probability reported (default: {DEFAULT_THRESHOLD})"
     )
+
+
+def chosen_detector(args: Namespace) -> "Choice":
+    """From the options of `add_detector`."""
+    from ..choice import Choice
+
+    threshold = DEFAULT_THRESHOLD if args.threshold is None else args.threshold
+    return Choice(chosen_model(args.preset, args.model).absolute(), args.min_height, threshold)
 
 
 def add_person_class(parser: ArgumentParser) -> None:

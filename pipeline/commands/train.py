@@ -30,6 +30,13 @@ def add_arguments(parser: ArgumentParser) -> None:
         metavar="PATH",
         help="a video or a folder of images with nobody in it; with no DATASET, the model is adapted to these",
     )
+    parser.add_argument(
+        "--weight",
+        action="append",
+        default=[],
+        metavar="NAME=N",
+        help="count the people of the DATASET of this name N times, up to 100",
+    )
     options.add_output(parser, "FILE.npz", "the new model")
     options.add_model(parser, "the model to adapt")
     parser.add_argument("--config", type=Path, metavar="FILE.toml", help="changes to the preset's recipe")
@@ -57,6 +64,16 @@ def _recipe(args: Namespace, adapted: "Model | None") -> "Recipe":
     return msgspec.structs.replace(recipe, features=adapted.features, search=adapted.search) if adapted else recipe
 
 
+def _weights(options: list[str], names: list[str]) -> dict[str, int]:
+    weights = {}
+    for option in options:
+        name, _, weight = option.rpartition("=")
+        if name not in names or not weight.isdecimal() or not 1 <= int(weight) <= 100:
+            raise InputError(f"--weight {option}: needs NAME=N, with N from 1 to 100 and one of {', '.join(names)}")
+        weights[name] = int(weight)
+    return weights
+
+
 def execute(args: Namespace) -> int:
     from ...stream.outputs import check_output
     from ..benchmark.datasets import open_dataset, open_negatives
@@ -77,14 +94,18 @@ def execute(args: Namespace) -> int:
         *(open_dataset(path, args.person_class) for path in args.datasets),
         *map(open_negatives, args.negatives),
     ]
+    weights = _weights(args.weight, [dataset.name for dataset in datasets])
     inputs = [*filter(None, (start, args.config)), *(file for dataset in datasets for file in dataset.files())]
     check_output(args.output, args.overwrite, inputs)
 
     with tasks() as task:
         trainer = Trainer(recipe, task, args.threads)
-        scenes = trainer.load(datasets)
+        scenes = trainer.load(datasets, weights)
         model = trainer.adapt(base, scenes) if base else trainer.train(scenes)
-    model = replace(model, card=model.card | {"adapted_to" if base else "data": [dataset.name for dataset in datasets]})
+    model = replace(
+        model,
+        card=model.card | {"adapted_to" if base else "data": {one.name: weights.get(one.name, 1) for one in datasets}},
+    )
     try:
         model.save(args.output)
     except OSError as error:

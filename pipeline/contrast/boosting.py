@@ -15,16 +15,17 @@ from msgspec import Meta
 
 from ..jit import inline, kernel
 from .settings import Section
-from .trees import NEVER, STAGE, UNIT, Trees
+from .trees import NEVER, STAGE, Trees
 
+_UNIT = 80  # leaves are whole numbers: this much is 1 in half log-odds, before shrinkage
 _CHUNKS = 8  # of a tree's features, shared among the threads
 
 
 class Boosting(Section, frozen=True):
     depth: Literal[2, 3] = 3
     # "exponential" is AdaBoost. "logistic" bounds a sample's weight, so that wrong labels cannot take over.
-    loss: Literal["logistic", "exponential"] = "logistic"
-    shrinkage: Annotated[float, Meta(gt=0, le=1)] = 0.3
+    loss: Literal["logistic", "exponential"] = "exponential"
+    shrinkage: Annotated[float, Meta(gt=0, le=1)] = 0.15
     features_per_tree: Annotated[int, Meta(ge=_CHUNKS)] = 768
     samples_per_tree: Annotated[int, Meta(ge=100)] = 6000
 
@@ -139,10 +140,9 @@ def boost(
     settings: Boosting,
     random: np.random.Generator,
     pool: Executor,
-    start: Trees | None = None,
     on_tree: Callable[[], None] = lambda: None,
 ) -> Trees:
-    """`tree_count` trees, the first of which are those of `start`. They reject nothing yet."""
+    """The trees reject nothing yet."""
     node_count = 2**settings.depth - 1
     trees = Trees(
         np.zeros((tree_count, node_count, 2), np.int32),
@@ -150,30 +150,23 @@ def boost(
         np.zeros((tree_count, node_count + 1), np.int8),
         np.full(tree_count // STAGE, NEVER, np.int32),
     )
-    labels, signs = is_person.astype(np.uint8), np.where(is_person, 1 / UNIT, -1 / UNIT)
+    labels, signs = is_person.astype(np.uint8), np.where(is_person, 1, -1) * settings.shrinkage / _UNIT
     priors = len(labels) / 2 / np.bincount(labels)[labels]  # the two classes weigh the same
     scores = np.zeros(len(labels), np.int32)
     for tree in range(tree_count):
-        if start is not None and tree < len(start.leaves):
-            for part, kept in zip(trees[:3], start[:3], strict=True):
-                part[tree] = kept[tree]
-            reached = leaves_reached(values, trees.pairs[tree], trees.thresholds[tree])
-        else:
-            losses = np.exp(np.clip(-signs * scores, -200, 200))
-            weights = priors * (losses if settings.loss == "exponential" else losses / (1 + losses))
-            weights *= len(weights) / weights.sum()
-            # Every window pays for the first trees, so they are chosen from many more features.
-            feature_count = min(len(pairs), math.ceil(settings.features_per_tree * max(1, 64 / (tree + STAGE))))
-            offered = pairs[np.sort(random.choice(len(pairs), feature_count, replace=False))]
-            samples, sample_weights = _draw_samples(weights, settings.samples_per_tree, random)
-            trees.pairs[tree], trees.thresholds[tree] = _grow_tree(
-                values, offered, samples, labels[samples], sample_weights, settings.depth, pool
-            )
-            reached = leaves_reached(values, trees.pairs[tree], trees.thresholds[tree])
-            mass = np.bincount(2 * reached + labels, weights, 2 * node_count + 2) + len(weights) / 500
-            trees.leaves[tree] = np.clip(
-                np.rint(UNIT * settings.shrinkage / 2 * np.log(mass[1::2] / mass[::2])), -127, 127
-            )
+        losses = np.exp(np.clip(-signs * scores, -200, 200))
+        weights = priors * (losses if settings.loss == "exponential" else losses / (1 + losses))
+        weights *= len(weights) / weights.sum()
+        # Every window pays for the first trees, so they are chosen from many more features.
+        feature_count = min(len(pairs), math.ceil(settings.features_per_tree * max(1, 64 / (tree + STAGE))))
+        offered = pairs[np.sort(random.choice(len(pairs), feature_count, replace=False))]
+        samples, sample_weights = _draw_samples(weights, settings.samples_per_tree, random)
+        trees.pairs[tree], trees.thresholds[tree] = _grow_tree(
+            values, offered, samples, labels[samples], sample_weights, settings.depth, pool
+        )
+        reached = leaves_reached(values, trees.pairs[tree], trees.thresholds[tree])
+        mass = np.bincount(2 * reached + labels, weights, 2 * node_count + 2) + len(weights) / 500
+        trees.leaves[tree] = np.clip(np.rint(_UNIT / 2 * np.log(mass[1::2] / mass[::2])), -127, 127)
         scores += trees.leaves[tree][reached]
         on_tree()
     return trees

@@ -133,7 +133,7 @@ def window_boxes(windows: np.ndarray, pyramid: Pyramid, features: Features, sear
     zooms = pyramid.zooms[windows[:, 0]]
     middle = np.array([features.window_width, features.window_height]) / 2 - features.overhang
     centres = (windows[:, 2:0:-1] * features.step + middle) * zooms
-    sizes = zooms[:, 1:] * (features.person_height * search.aspect, features.person_height)
+    sizes = zooms[:, 1:] * (features.person_height * search.aspect / pyramid.pixel_aspect, features.person_height)
     return np.hstack([centres - sizes / 2, sizes])
 
 

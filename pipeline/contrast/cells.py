@@ -85,6 +85,8 @@ def cell_table(features: Features) -> CellTable:
     places = [(row, plane + value, column) for row, plane, column in starts for value in range(width)]
     if features.own_values or features.contrast == "w2":
         pairs += [(value, len(places)) for value in range(len(places))]
+    if features.spread == "none":
+        pairs = [pair for pair in pairs if pair[0] % VALUES < CHANNELS]
     return CellTable(
         grids=np.array(grids),
         distances=np.array(distances, np.int64).reshape(-1, 4),

@@ -20,6 +20,7 @@ from .trees import STAGE, Trees
 FORMAT_VERSION = 1
 MAX_UNPACKED_BYTES = 64 * 1024**2
 _MOST_ENLARGEMENT = 4  # time and memory grow with its square, and a blur finds nobody
+_SURE = 12.0  # log-odds
 _DTYPES = (np.int32, np.int8, np.int8, np.int32, np.uint8)
 
 
@@ -30,7 +31,10 @@ class Calibration(Section, frozen=True):
     bias: float = 0.0
 
     def probabilities(self, scores: np.ndarray) -> np.ndarray:
-        return np.exp(-np.logaddexp(0, -(self.slope * scores + self.bias)))
+        log_odds = self.slope * scores + self.bias
+        # Past this, a float would round every probability to 1, and the scores' order would be lost.
+        log_odds = np.minimum(log_odds, _SURE) + np.log1p(np.maximum(log_odds - _SURE, 0))
+        return np.exp(-np.logaddexp(0, -log_odds))
 
 
 class _Version(msgspec.Struct):

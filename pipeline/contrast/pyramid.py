@@ -38,6 +38,7 @@ class Pyramid(NamedTuple):
     window_count: int
     table: np.ndarray  # for kernels, a row a level: start, planes, columns, rows of windows, columns of windows
     zooms: np.ndarray  # levels x 2
+    pixel_aspect: float  # of the frame
 
 
 def _halved(side: int, times: int) -> int:
@@ -46,8 +47,8 @@ def _halved(side: int, times: int) -> int:
 
 
 @lru_cache(maxsize=64)
-def plan(features: Features, search: Search, width: int, height: int) -> Pyramid:
-    """Levels for people from the smallest height searched up to the height of the frame."""
+def plan(features: Features, search: Search, width: int, height: int, pixel_aspect: float = 1) -> Pyramid:
+    """Levels for people from the smallest height searched up to the height of the frame. Their pixels are square."""
     levels, start = [], 0
     reach = 2 * features.overhang
     ratio = 2 ** (1 / search.scales_per_octave)
@@ -56,7 +57,7 @@ def plan(features: Features, search: Search, width: int, height: int) -> Pyramid
         zoom = search.min_height / features.person_height * 2 ** (index / search.scales_per_octave)
         halvings = max(0, math.floor(math.log2(zoom) + 1e-9))
         spanned = [_halved(side, halvings) << halvings for side in (width, height)]
-        w, h = (2 * round(side / zoom / 2) for side in spanned)
+        w, h = 2 * round(spanned[0] * pixel_aspect / zoom / 2), 2 * round(spanned[1] / zoom / 2)
         windows = (
             (h + reach - features.window_height) // features.step + 1,
             (w + reach - features.window_width) // features.step + 1,
@@ -73,7 +74,7 @@ def plan(features: Features, search: Search, width: int, height: int) -> Pyramid
         )
     table = np.array([(level.start, *level.shape[1:], *level.windows) for level in levels], np.int64).reshape(-1, 5)
     zooms = np.array([(level.zoom_x, level.zoom_y) for level in levels]).reshape(-1, 2)
-    return Pyramid(levels, start + SLACK, sum(math.prod(level.windows) for level in levels), table, zooms)
+    return Pyramid(levels, start + SLACK, sum(math.prod(level.windows) for level in levels), table, zooms, pixel_aspect)
 
 
 class PyramidComputer:

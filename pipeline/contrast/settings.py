@@ -20,14 +20,14 @@ class Features(Section, frozen=True):
     window_height: Pixels = 64
     window_width: Pixels = 32
     step: Literal[1, 2, 4] = 4  # between windows
-    cells: Annotated[tuple[Annotated[int, Meta(ge=2, le=32)], ...], Meta(min_length=1, max_length=4)] = (4, 8)
+    cells: Annotated[tuple[Annotated[int, Meta(ge=2, le=32)], ...], Meta(min_length=1, max_length=4)] = (4, 8, 12)
     overlap_cells: bool = True  # a cell at every step, where the paper tiles the window
     colour: Literal["yuv", "luv"] = "yuv"
     smooth: bool = False  # a binomial filter of radius 1 before the channels
     gradient_floor: Annotated[float, Meta(ge=0, le=255)] = 12  # divide gradients by their local mean + this; 0: don't
-    spread: Literal["deviation", "variance"] = "deviation"
+    spread: Literal["deviation", "variance", "none"] = "deviation"
     neighbours: Literal["dense", "sparse", "none"] = "dense"
-    reach: Annotated[int, Meta(ge=1, le=8)] = 1  # in cells: how far away a neighbour may be
+    reach: Annotated[int, Meta(ge=1, le=8)] = 3  # in cells: how far away a neighbour may be
     contrast: Literal["difference", "w2"] = "difference"  # the paper's gradient matrix, or its Wasserstein distance
     own_values: bool = True  # a cell's mean and spread are features too, beside its contrasts
 
@@ -67,5 +67,6 @@ class Search(Section, frozen=True):
     min_height: Annotated[float, Meta(gt=0)] = 50
     scales_per_octave: Annotated[int, Meta(ge=1, le=16)] = 4
     aspect: Annotated[float, Meta(ge=0.1, le=2)] = 0.41  # of a box: width over height
-    suppress_overlap: Share = 0.65  # of the smaller box, beyond which the weaker one goes
-    vote_overlap: Share = 0.5  # intersection over union beyond which a suppressed box refines the kept one; 1: none
+    suppress_overlap: Share = 0.7  # of the smaller box, beyond which the weaker one goes
+    vote_overlap: Share = 0.35  # intersection over union beyond which a suppressed box refines the kept one; 1: none
+    support: Share = 0.15  # a score's margin over the cascade's floor is multiplied by its votes to this power

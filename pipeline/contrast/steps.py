@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ...stream.messages import Frame
 from ...stream.picture import Picture
 from ..buffers import Buffers
 from ..detections import Detections
@@ -25,17 +26,17 @@ class Steps:
 
     def windows(self, picture: Picture) -> tuple[np.ndarray, Pyramid]:
         """`channels` and `score`."""
-        pyramid = self.pyramid(picture.width, picture.height)
+        pyramid = self.pyramid(picture)
         planes = self._buffers.get("planes", (pyramid.byte_count,))
         self.channels(picture, planes)
         return self.score(planes, pyramid), pyramid
 
-    def pyramid(self, width: int, height: int) -> Pyramid:
-        return plan(self.model.features, self.model.search, width, height)
+    def pyramid(self, frame: Picture | Frame) -> Pyramid:
+        return plan(self.model.features, self.model.search, frame.width, frame.height, frame.pixel_aspect)
 
     def channels(self, picture: Picture, planes: np.ndarray) -> None:
         """Fill `planes`, of at least the pyramid's `byte_count`."""
-        self._computer.compute(picture, self.pyramid(picture.width, picture.height), planes)
+        self._computer.compute(picture, self.pyramid(picture), planes)
 
     def score(self, planes: np.ndarray, pyramid: Pyramid) -> np.ndarray:
         return self._cascade.scan(planes, pyramid)
@@ -43,13 +44,17 @@ class Steps:
     def boxes(self, windows: np.ndarray, pyramid: Pyramid) -> np.ndarray:
         return window_boxes(windows, pyramid, self.model.features, self.model.search)
 
-    def merge(self, windows: np.ndarray, pyramid: Pyramid) -> tuple[np.ndarray, np.ndarray]:
-        """The indices of the windows that NMS keeps, best first, and their boxes."""
-        search = self.model.search
-        above_floor = windows[:, 3] - np.int64(self.model.trees.rejection[-1])
-        return suppress(self.boxes(windows, pyramid), above_floor, search.suppress_overlap, search.vote_overlap)
+    def merge(self, windows: np.ndarray, pyramid: Pyramid) -> tuple[np.ndarray, Detections]:
+        """The indices of the windows that NMS keeps, best first, and their boxes with uncalibrated scores."""
+        search, floor = self.model.search, float(self.model.trees.rejection[-1])
+        margins = windows[:, 3] - floor
+        kept = suppress(self.boxes(windows, pyramid), margins, search.suppress_overlap, search.vote_overlap)
+        # A person passes the cascade in many neighbouring windows, and clutter in few.
+        scores = floor + margins[kept.indices] * kept.votes**search.support
+        order = np.argsort(-scores, kind="stable")
+        return kept.indices[order], Detections(kept.boxes[order], scores[order])
 
     def nms(self, windows: np.ndarray, pyramid: Pyramid, threshold: float) -> Detections:
-        kept, boxes = self.merge(windows, pyramid)
-        scores = self.model.calibration.probabilities(windows[kept, 3])
-        return Detections(boxes[scores >= threshold], scores[scores >= threshold])
+        _, merged = self.merge(windows, pyramid)
+        scores = self.model.calibration.probabilities(merged.scores)
+        return Detections(merged.boxes[scores >= threshold], scores[scores >= threshold])

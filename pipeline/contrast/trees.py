@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 STAGE = 8  # trees between two chances to reject a window
-UNIT = 64  # scores are whole numbers: this much is 1 in the booster's half log-odds
 NEVER = -(2**31)  # a rejection threshold that nothing falls under
 
 
@@ -20,6 +19,3 @@ class Trees(NamedTuple):
     @property
     def depth(self) -> int:
         return self.leaves.shape[1].bit_length() - 1
-
-    def first(self, count: int) -> "Trees":
-        return Trees(self.pairs[:count], self.thresholds[:count], self.leaves[:count], self.rejection[: count // STAGE])

@@ -21,9 +21,7 @@ def raw_detections(model: Model, scene: Scene) -> Detections:
     """With the trees' sums as scores, and only of the sizes that the scene's set labels."""
     least = max(model.search.min_height, 0.8 * scene.labelled_from)
     steps = Steps(replace(model, search=msgspec.structs.replace(model.search, min_height=least)))
-    windows, pyramid = steps.windows(Picture.from_bgr(scene.bgr))
-    kept, boxes = steps.merge(windows, pyramid)
-    return Detections(boxes, windows[kept, 3].astype(float))
+    return steps.merge(*steps.windows(Picture.from_bgr(scene.bgr)))[1]
 
 
 def calibrate(

@@ -85,7 +85,7 @@ def person_patch(
         patch = cv2.warpAffine(patch, turn, tuple(2 * size), borderMode=cv2.BORDER_REPLICATE)
     enlargement = 2 ** (random.integers(search.scales_per_octave) / search.scales_per_octave)
     patch = _resize(patch, *(2 * np.rint(size * min(enlargement, max(zoom, 1)) / 2).astype(int)))
-    return cv2.flip(patch, 1) if random.random() < 0.5 else patch
+    return patch
 
 
 def person_values(
@@ -93,6 +93,8 @@ def person_values(
 ) -> np.ndarray:
     features = computer.features
     patch = person_patch(person, features, search, training.jitter, random)
+    if random.random() < 0.5:
+        patch = cv2.flip(patch, 1)
     if random.random() < training.augment:
         patch = alter(patch, random)
     width, height = features.window_width + 2 * _CONTEXT, features.window_height + 2 * _CONTEXT
@@ -174,7 +176,7 @@ class NegativeFinder:
         windows = windows[np.argsort(-windows[:, 3], kind="stable")[:_MOST_CANDIDATES]]
         boxes = window_boxes(windows, pyramid, self._features, self._search)
         empty = view.is_empty(boxes, self._search.aspect, windows[:, 3] > self._person_score)
-        distinct, _ = suppress(boxes[empty], -np.arange(-empty.sum(), 0), _MAX_SHARED)
+        distinct = suppress(boxes[empty], -np.arange(-empty.sum(), 0), _MAX_SHARED).indices
         return [
             Negative(score, window_values(pyramid.levels[level].planes(flat), self._features, row, column))
             for level, row, column, score in windows[empty][distinct[:count]]

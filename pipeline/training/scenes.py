@@ -1,7 +1,7 @@
 """Loads the training pictures into memory, and holds some back."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +20,7 @@ class Scene(NamedTuple):
     # Sets leave out people under some size. Smaller windows are not known to be empty, so they are no negatives.
     labelled_from: float
     held_back: bool
+    weight: int = 1  # of its people
 
 
 def chosen_pictures(dataset: Dataset, frame_step: int) -> list[int]:
@@ -27,7 +28,11 @@ def chosen_pictures(dataset: Dataset, frame_step: int) -> list[int]:
 
 
 def load_scenes(
-    datasets: Sequence[Dataset], frame_step: int, held_back: float, on_picture: Callable[[], None]
+    datasets: Sequence[Dataset],
+    weights: Mapping[str, int],
+    frame_step: int,
+    held_back: float,
+    on_picture: Callable[[], None],
 ) -> list[Scene]:
     scenes, room = [], MAX_PICTURE_BYTES
     for position, dataset in enumerate(sorted(datasets, key=lambda dataset: len(chosen_pictures(dataset, frame_step)))):
@@ -44,7 +49,7 @@ def load_scenes(
             is_held_back = (seen + 1) / len(indices) * _RUNS_HELD_BACK % 1 > 1 - held_back or seen == len(
                 indices
             ) - 1 > 0
-            scenes.append(Scene(picture.bgr(), labels, labelled_from, is_held_back))
+            scenes.append(Scene(picture.bgr(), labels, labelled_from, is_held_back, weights.get(dataset.name, 1)))
             used, taken = used + scenes[-1].bgr.nbytes, taken + 1
         room -= used
         if taken < len(indices):

@@ -3,7 +3,7 @@
 import heapq
 import itertools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Any
@@ -37,16 +37,19 @@ class Trainer:
         self._random = np.random.default_rng(recipe.training.seed)
         cv2.setNumThreads(1)
 
-    def load(self, datasets: Sequence[Dataset]) -> list[Scene]:
+    def load(self, datasets: Sequence[Dataset], weights: Mapping[str, int]) -> list[Scene]:
         training = self.recipe.training
         total = sum(len(chosen_pictures(dataset, training.frame_step)) for dataset in datasets)
-        return load_scenes(datasets, training.frame_step, training.held_back, self._task("Reading pictures", total))
+        return load_scenes(
+            datasets, weights, training.frame_step, training.held_back, self._task("Reading pictures", total)
+        )
 
     def train(self, scenes: list[Scene]) -> Model:
         recipe, training = self.recipe, self.recipe.training
         fitted, held_back = ([scene for scene in scenes if scene.held_back == wanted] for wanted in (False, True))
-        positives, owners = self._positives(fitted, training.positives, "people")
-        unseen = _as_columns(self._positives(held_back, math.ceil(training.positives / 4), "held-back people")[0])
+        positives, owners = self._positives(fitted, training.positives, "people", weighted=True)
+        unseen_count = math.ceil(training.positives / 4)
+        unseen = _as_columns(self._positives(held_back, unseen_count, "held-back people", weighted=False)[0])
         trees, negatives, person_score = None, [], math.inf
         for number, tree_count in enumerate(training.rounds, 1):
             title = f"Round {number} of {len(training.rounds)}"
@@ -54,14 +57,11 @@ class Trainer:
             negatives += self._negatives(fitted, trees, person_score, wanted, title)
             if not negatives:
                 raise InputError("the pictures hold no background to learn from; add some with --negatives")
-            start = trees.first(training.kept_trees) if trees and number == len(training.rounds) else None
-            trees = self._boost(positives, negatives, tree_count, start, title)
+            trees = self._boost(positives, negatives, tree_count, title)
             trees = with_rejection(trees, unseen, training.floor_loss, training.early_loss)
             person_score = float(np.quantile(stage_sums(unseen, trees)[-1], 1 - training.doubtful_negatives))
             if number == 2:
-                means = np.bincount(owners, stage_sums(_as_columns(positives), trees)[-1]) / np.bincount(owners).clip(1)
-                credible = means >= np.quantile(means, training.doubtful_people)
-                positives = list(itertools.compress(positives, credible[owners]))
+                positives = _credible(positives, owners, trees, training.doubtful_people)
         assert trees
         model = Model(recipe.features, recipe.search, trees, borderline_shares(unseen, trees))
         calibration, figures = calibrate(model, held_back, self._task("Calibrating", len(held_back)))
@@ -81,7 +81,9 @@ class Trainer:
         trees = adapted_trees(model, _as_columns(negatives)) if negatives else model.trees
         return replace(model, trees=trees, card=model.card | {"adapted_on_windows": len(negatives)})
 
-    def _positives(self, scenes: list[Scene], count: int, what: str) -> tuple[list[np.ndarray], np.ndarray]:
+    def _positives(
+        self, scenes: list[Scene], count: int, what: str, weighted: bool
+    ) -> tuple[list[np.ndarray], np.ndarray]:
         recipe = self.recipe
         people = usable_people(scenes, recipe.features)
         if len(people) < _LEAST_PEOPLE:
@@ -94,11 +96,7 @@ class Trainer:
             computer = PyramidComputer(recipe.features)
             return [person_values(one, computer, recipe.search, recipe.training, random) for one in batch]
 
-        if "big" in recipe.training.x:
-            people = [p for p in people for _ in range(int(np.clip(p.box[3] / 30, 1, 4)))]
-        if "inria" in recipe.training.x:
-            people = [p for p in people for _ in range(5 if p.scene.labelled_from > 102 else 1)]
-        owners = self._draw(len(people), count)
+        owners = self._draw([one.scene.weight if weighted else 1 for one in people], count)
         return list(self._in_batches(cut, [people[index] for index in owners], f"Cutting out {what}")), owners
 
     def _negatives(
@@ -115,22 +113,20 @@ class Trainer:
             return [negative for view in views for negative in finder.find(view, each, random)]
 
         found = self._in_batches(
-            find, [scenes[index] for index in self._draw(len(scenes), view_count)], f"{title}: finding negatives"
+            find, [scenes[index] for index in self._draw([1] * len(scenes), view_count)], f"{title}: finding negatives"
         )
         return [negative.values for negative in heapq.nlargest(count, found, key=lambda negative: negative.score)]
 
-    def _boost(
-        self, positives: list[np.ndarray], negatives: list[np.ndarray], count: int, start: Trees | None, title: str
-    ) -> Trees:
+    def _boost(self, positives: list[np.ndarray], negatives: list[np.ndarray], count: int, title: str) -> Trees:
         values = _as_columns(positives + negatives)
         is_person = np.arange(values.shape[1]) < len(positives)
         pairs = cell_table(self.recipe.features).pairs
         on_tree = self._task(f"{title}: boosting", count)
-        return boost(values, is_person, pairs, count, self.recipe.boosting, self._random, self._pool, start, on_tree)
+        return boost(values, is_person, pairs, count, self.recipe.boosting, self._random, self._pool, on_tree)
 
-    def _draw(self, population: int, count: int) -> np.ndarray:
-        """`count` indices, each about equally often."""
-        return np.resize(self._random.permutation(population), count)
+    def _draw(self, weights: list[int], count: int) -> np.ndarray:
+        """`count` indices, each about as often as its weight says."""
+        return np.resize(self._random.permutation(np.repeat(np.arange(len(weights)), weights)), count)
 
     def _in_batches(self, work: Callable[..., list[Any]], items: Sequence[Any], title: str) -> Iterator[Any]:
         """Each batch has its own random generator, so that the number of threads does not change the result."""
@@ -139,6 +135,12 @@ class Trainer:
         for results in self._pool.map(work, batches, self._random.spawn(len(batches))):
             advance()
             yield from results
+
+
+def _credible(positives: list[np.ndarray], owners: np.ndarray, trees: Trees, doubtful: float) -> list[np.ndarray]:
+    """Without the labels that even trees fitted to them score lowest: mostly people who cannot be seen at all."""
+    means = np.bincount(owners, stage_sums(_as_columns(positives), trees)[-1]) / np.bincount(owners).clip(1)
+    return list(itertools.compress(positives, means[owners] >= np.quantile(means[np.unique(owners)], doubtful)))
 
 
 def _as_columns(samples: list[np.ndarray]) -> np.ndarray:

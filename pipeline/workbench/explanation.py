@@ -60,8 +60,8 @@ def _evidence(model: Model, values: np.ndarray, box: np.ndarray) -> Evidence:
 
 
 def explain(model: Model, picture: Picture, asked: np.ndarray, threshold: float) -> Explanation:
-    steps, box = Steps(model), with_aspect(asked[None], model.search.aspect)
-    pyramid = steps.pyramid(picture.width, picture.height)
+    steps, box = Steps(model), with_aspect(asked[None], model.search.aspect / picture.pixel_aspect)
+    pyramid = steps.pyramid(picture)
     near = _windows_near(box, steps, pyramid)
     if not len(near):
         too_small = asked[3] < model.search.min_height
@@ -75,6 +75,7 @@ def explain(model: Model, picture: Picture, asked: np.ndarray, threshold: float)
     steps.channels(picture, flat)
     passed = steps.score(flat, pyramid)
     kept, merged = steps.merge(passed, pyramid)
+    probabilities = model.calibration.probabilities(merged.scores)
 
     def values_of(windows: np.ndarray) -> np.ndarray:
         columns = [window_values(pyramid.levels[n].planes(flat), model.features, y, x) for n, y, x in windows[:, :3]]
@@ -83,9 +84,9 @@ def explain(model: Model, picture: Picture, asked: np.ndarray, threshold: float)
     def evidence_of(window: np.ndarray) -> Evidence:
         return _evidence(model, values_of(window[None]), steps.boxes(window[None], pyramid)[0])
 
-    if len(matching := np.flatnonzero(overlaps(merged, box)[:, 0] >= _MATCH)):
+    if len(matching := np.flatnonzero(overlaps(merged.boxes, box)[:, 0] >= _MATCH)):
         window = passed[kept[matching[0]]]
-        probability = float(model.calibration.probabilities(window[3]))
+        probability = probabilities[matching[0]]
         if probability >= threshold:
             return Explanation("found", f"Found, with probability {probability:.3f}.", evidence_of(window))
         verdict = f"Passed the cascade and NMS with probability {probability:.3f}, under the threshold, {threshold:g}."
@@ -106,7 +107,7 @@ def explain(model: Model, picture: Picture, asked: np.ndarray, threshold: float)
     rival = np.argmax(intersections(winners, evidence.box[None])[:, 0] > model.search.suppress_overlap * smaller)
     verdict = (
         f"Passed the cascade with probability {probability:.3f}, but NMS merged it into the box at "
-        f"{','.join(f'{side:.0f}' for side in merged[rival])}, "
-        f"which has {model.calibration.probabilities(passed[kept[rival], 3]):.3f}."
+        f"{','.join(f'{side:.0f}' for side in merged.boxes[rival])}, "
+        f"which has {probabilities[rival]:.3f}."
     )
-    return Explanation("suppressed", verdict, evidence, merged[rival])
+    return Explanation("suppressed", verdict, evidence, merged.boxes[rival])

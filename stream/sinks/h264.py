@@ -1,6 +1,7 @@
 """Encodes pictures as H.264 that browsers and RTSP clients play."""
 
 from fractions import Fraction
+from pathlib import Path
 
 import av
 import cv2
@@ -9,6 +10,7 @@ from av.container import OutputContainer
 from av.video.frame import PictureType
 
 from ..picture import Picture
+from .sound import Soundtrack
 
 _TICKS = 90_000  # a second
 _BT601, _LIMITED_RANGE = 6, 1  # AVCOL_SPC_SMPTE170M, AVCOL_RANGE_MPEG
@@ -17,18 +19,35 @@ _BT601, _LIMITED_RANGE = 6, 1  # AVCOL_SPC_SMPTE170M, AVCOL_RANGE_MPEG
 class Encoder:
     """One video track, of the first picture's size, with each picture at its own time."""
 
-    def __init__(self, container: OutputContainer, first: Picture, frame_rate: float | None, live: bool) -> None:
+    def __init__(
+        self,
+        container: OutputContainer,
+        first: Picture,
+        frame_rate: float | None,
+        live: bool,
+        sound: tuple[Path, float] | None = None,
+        quick: bool = False,
+    ) -> None:
+        """`quick` is for small previews: the least work, on the caller's thread."""
         self._container = container
         self._size = (max(2, first.width & ~1), max(2, first.height & ~1))
         rate = Fraction(frame_rate or 30).limit_denominator(1001)
         # No B-frames: they add delay, and WebRTC and many RTSP clients cannot play them.
-        options = {"preset": "superfast", "crf": "23", "bf": "0", "forced-idr": "1"}
+        options = {
+            "preset": "ultrafast" if quick else "superfast",
+            "crf": "28" if quick else "23",
+            "bf": "0",
+            "forced-idr": "1",
+        }
         self._stream = container.add_stream("libx264", rate, options | ({"tune": "zerolatency"} if live else {}))
         context = self._stream.codec_context
         context.width, context.height = self._size
         context.pix_fmt, context.colorspace, context.color_range = "yuv420p", _BT601, _LIMITED_RANGE
         context.time_base = self._stream.time_base = Fraction(1, _TICKS)
         context.thread_type = "SLICE" if live else "FRAME"
+        context.thread_count = 1 if quick else 0
+        context.sample_aspect_ratio = Fraction(first.pixel_aspect).limit_denominator(1000)
+        self._sound = Soundtrack(container, *sound) if sound else None
         self._keyframe_ticks = _TICKS * (1 if live else 5)  # a viewer who joins waits for one
         self._frame_ticks = round(_TICKS / rate)
         self._start: float | None = None
@@ -51,6 +70,8 @@ class Encoder:
             frame.pict_type, self._last_keyframe = PictureType.I, ticks
         frame.pts = self._last = ticks
         self._mux(frame)
+        if self._sound:
+            self._sound.write_until((ticks + self._frame_ticks) / _TICKS)
 
     def _mux(self, frame: av.VideoFrame | None) -> None:
         for packet in self._stream.encode(frame):
@@ -72,3 +93,5 @@ class Encoder:
     def close(self) -> None:
         with self._container:
             self._mux(None)
+            if self._sound:
+                self._sound.close()

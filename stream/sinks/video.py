@@ -27,19 +27,27 @@ class _Video(Sink):
         self._encoder: Encoder | None = None
         self._failure: Exception | None = None
         self._retry_at = 0.0
+        self._has_frames = False
+        self._sound: tuple[Path, float] | None = None
 
     def _open(self) -> OutputContainer:
         raise NotImplementedError
+
+    def _start_afresh(self) -> None:
+        self.close()
 
     def wants(self, source: str) -> Wish:
         return "annotated" if source == self._source.name else None
 
     def show(self, record: Record, picture: Picture) -> None:
+        if record["type"] == "frame" and not self._has_frames:
+            self._has_frames = True
+            self._start_afresh()  # what came before were cards, of a size that was only a guess
         if self._failure and time.monotonic() < self._retry_at:
             raise self._failure.with_traceback(None)
         try:
             if not self._encoder:
-                self._encoder = Encoder(self._open(), picture, self._source.frame_rate, self._source.live)
+                self._encoder = Encoder(self._open(), picture, self._source.frame_rate, self._source.live, self._sound)
             self._encoder.encode(picture, record["time"])
         except (FFmpegError, OSError) as error:
             self._failure, self._retry_at = error, time.monotonic() + _RETRY_AFTER
@@ -56,14 +64,20 @@ class _Video(Sink):
 class Mp4(_Video):
     """With {time} in its name, a new file begins every `segment_seconds`."""
 
-    def __init__(self, name: str, source: Source, segment_seconds: float) -> None:
+    def __init__(self, name: str, source: Source, segment_seconds: float | None = None) -> None:
         super().__init__(source)
         self.name = name
         self._segment_seconds = segment_seconds if "{time}" in name else None
         self._opened = False
+        self._sound = None if self._segment_seconds else source.sound
+
+    def _start_afresh(self) -> None:
+        self._opened = False
+        self.close()
 
     def _open(self) -> OutputContainer:
-        path = Path(self.name.replace("{time}", f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}"))
+        now = f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}"
+        path = Path(self.name.replace("{time}", now) if self._segment_seconds else self.name)
         if self._segment_seconds or self._opened:
             path = _unused(path)  # after a full disk, too, what was recorded before must stay
         self._opened = True

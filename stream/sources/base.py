@@ -30,6 +30,10 @@ class Source(ABC):
     timeout = 5.0  # seconds for opening and for each read, if live
     frame_count: int | None = None  # as declared, for progress
     frame_rate: float | None = None
+    estimated_times = False  # worked out from the frame rate, since the timestamps are lost
+    track_count = 1  # video tracks in its file
+    created: str | None = None  # its file's creation_time tag
+    sound: tuple[Path, float] | None = None  # the file with its sound, and the timestamp there of its first picture
 
     @abstractmethod
     def captures(self) -> Iterator[Capture]:

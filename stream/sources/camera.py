@@ -8,12 +8,14 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import av
+from av.device import enumerate_input_devices
 from av.error import ExitError, FFmpegError
 
 from ..errors import InputError, SourceLost
+from ..picture import MAX_SIDE
 from ..privacy import with_credentials
 from .base import Capture, Source
-from .decoding import Decoder, to_picture
+from .decoding import Decoder
 from .settings import SourceSettings
 
 NETWORK_SCHEMES = ("rtsp", "rtsps", "rtmp", "http", "https", "udp", "tcp")
@@ -81,10 +83,26 @@ def _cause(error: FFmpegError) -> str:
     return "timed out" if isinstance(error, ExitError) else str(error.strerror)
 
 
+def attached_cameras() -> list[tuple[str, str]]:
+    """The name and description of each."""
+    system = {"darwin": "avfoundation", "win32": "dshow"}.get(sys.platform, "v4l2")
+    try:
+        devices = enumerate_input_devices(system)
+    except (FFmpegError, ValueError):
+        return []
+    return [(device.name, device.description) for device in devices if "video" in (device.media_types or ["video"])]
+
+
 def _device(address: str, settings: SourceSettings) -> tuple[str, str, dict[str, str]]:
     """FFmpeg's name for the device, its input format on this system, and that format's options."""
     if sys.platform == "darwin":
         name, system, format_option = f"{address}:none", "avfoundation", "pixel_format"
+    elif sys.platform == "win32":
+        names = [name for name, _ in attached_cameras()]
+        if int(address) >= len(names):
+            raise SourceLost("no such camera")
+        name, system = f"video={names[int(address)]}", "dshow"
+        format_option = "vcodec" if settings.format in ("mjpeg", "h264") else "pixel_format"
     else:
         name, system, format_option = f"/dev/video{address}" if address.isdigit() else address, "v4l2", "input_format"
     options = {"video_size": settings.size, "framerate": settings.rate, format_option: settings.format}
@@ -95,27 +113,28 @@ class Camera(Source):
     live = True
 
     def __init__(self, settings: SourceSettings) -> None:
-        # Long probing would delay the first frames; the decoder finds out what it needs from the stream itself.
-        self._options = {"analyzeduration": "1", "fpsprobesize": "0"}
+        self._settings = settings
         scheme, is_network, rest = settings.address.partition("://")
-        if is_network:
-            self._address, self._format = with_credentials(f"{scheme.lower()}://{rest}"), None
-            self._options |= {"protocol_whitelist": _NETWORK_PROTOCOLS}
-            if self._address.startswith("rtsp"):
-                self._options |= {"rtsp_transport": settings.transport, "allowed_media_types": "video"}
-            if self._address.startswith("udp") or settings.transport == "udp":
-                self._options |= {"buffer_size": str(4 * 1024**2), "overrun_nonfatal": "1", "max_delay": "100000"}
-        else:
-            self._address, self._format, options = _device(settings.address, settings)
-            self._options |= options
+        self._url = with_credentials(f"{scheme.lower()}://{rest}") if is_network else None
+
+    def _input(self) -> tuple[str, str | None, dict[str, str]]:
+        if not self._url:
+            return _device(self._settings.address, self._settings)
+        options = {"protocol_whitelist": _NETWORK_PROTOCOLS}
+        if self._url.startswith("rtsp"):
+            options |= {"rtsp_transport": self._settings.transport, "allowed_media_types": "video"}
+        if self._url.startswith("udp") or self._settings.transport == "udp":
+            options |= {"buffer_size": str(4 * 1024**2), "overrun_nonfatal": "1", "max_delay": "100000"}
+        return self._url, None, options
 
     def captures(self) -> Iterator[Capture]:
-        began = time.monotonic()
+        (address, input_format, options), began = self._input(), time.monotonic()
         try:
             container = av.open(
-                self._address,
-                format=self._format,
-                container_options=self._options,
+                address,
+                format=input_format,
+                # Long probing would delay the first frames; the decoder learns what it needs from the stream itself.
+                options=options | {"analyzeduration": "1", "fpsprobesize": "0", "max_pixels": str(MAX_SIDE**2)},
                 timeout=(self.timeout, self.timeout),
                 metadata_errors="replace",
             )
@@ -153,4 +172,4 @@ class Camera(Source):
                 if reader.has_newer and time.time() - arrival.at > self.budget / 2:
                     yield Capture(None, stamp, problem="backlog", arrived=arrival.at)
                 else:
-                    yield Capture(to_picture(frame), stamp, arrived=arrival.at)
+                    yield Capture(decoder.picture(frame), stamp, arrived=arrival.at)

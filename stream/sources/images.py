@@ -1,14 +1,16 @@
 """A photo, or a folder of them."""
 
 import re
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 
 import cv2
 import numpy as np
+from PIL import Image
 
 from ..errors import DamagedSource, InputError
-from ..picture import Picture, check_size
+from ..picture import MAX_SIDE, Picture, check_size
 from ..privacy import shown
 from .base import Capture, Source
 from .decoding import FALLBACK_RATE
@@ -32,14 +34,15 @@ def list_images(folder: Path) -> list[Path]:
 def read_image(path: Path) -> np.ndarray:
     """Upright 8-bit BGR."""
     try:
+        with warnings.catch_warnings(action="ignore"), Image.open(path) as header:  # reads no pixels
+            check_size(*header.size, str(path))
         bgr = cv2.imdecode(np.fromfile(path, np.uint8), cv2.IMREAD_COLOR)
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    except cv2.error:
-        bgr = None
+    except Image.DecompressionBombError:
+        raise InputError(f"{path}: is past the limit of {MAX_SIDE}x{MAX_SIDE} pixels") from None
+    except (OSError, ValueError, cv2.error) as error:
+        raise InputError(f"{path}: {getattr(error, 'strerror', None) or 'not an image, or damaged'}") from None
     if bgr is None:
         raise InputError(f"{path}: not an image, or damaged")
-    check_size(bgr.shape[1], bgr.shape[0], str(path))
     return bgr
 
 

@@ -13,7 +13,7 @@ from ..errors import InputError, SourceLost
 from ..picture import MAX_SIDE
 from ..wire import FRAMES_TOPIC, Endpoint, frames_topic, read_keys
 from .base import Capture, Source
-from .decoding import to_picture
+from .decoding import Converter
 
 MAX_MESSAGE_BYTES = 16 * 1024**2
 _MAX_HEADER_BYTES = 1024**2
@@ -37,6 +37,7 @@ class Subscriber(Source):
         self._topic = frames_topic(self._endpoint.camera) if self._endpoint.camera else None
 
     def captures(self) -> Iterator[Capture]:
+        self._converter = Converter(self.name)
         with zmq.Context.instance().socket(zmq.SUB) as socket:
             settings = {zmq.LINGER: 0, zmq.RCVHWM: 8, zmq.MAXMSGSIZE: _DISCONNECT_BYTES, zmq.IPV6: 1}
             for option, value in (settings | self._curve).items():
@@ -66,4 +67,4 @@ class Subscriber(Source):
         self._topic = self._topic or topic
         if topic != self._topic:
             raise InputError(f"{self.name}: publishes several cameras; choose one with ?camera=NAME")
-        return Capture(to_picture(frame), stamp, arrived=arrived)
+        return Capture(self._converter.picture(frame), stamp, arrived=arrived)

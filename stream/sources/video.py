@@ -1,4 +1,4 @@
-"""A video file."""
+"""One video track of a file."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -8,47 +8,63 @@ from av.container import InputContainer
 from av.error import FFmpegError
 
 from ..errors import DamagedSource, InputError
+from ..picture import MAX_SIDE
 from ..privacy import shown
 from .base import Capture, Source
-from .decoding import Decoder, to_picture, video_stream
+from .decoding import Decoder, video_stream, video_streams
+from .integrity import first_break
 
 # FFmpeg would also play a text file as terminal art, and follow a playlist to other files and addresses.
 _CONTAINERS = (
     "mov,avi,matroska,mpegts,mpeg,mpegvideo,flv,asf,ogg,mxf,nut,dv,dhav,ivf,gif,yuv4mpegpipe,"
     "h264,hevc,m4v,mjpeg,mpjpeg,jpeg_pipe,obu"
 )
+_MOST_ERRORS_IN_A_ROW = 100
+
+
+def open_container(path: Path) -> InputContainer:
+    options = {"format_whitelist": _CONTAINERS, "protocol_whitelist": "file", "max_pixels": str(MAX_SIDE**2)}
+    try:
+        # The prefix keeps a name with a colon from being read as a protocol.
+        return av.open(f"file:{path}", options=options, metadata_errors="replace")
+    except FFmpegError as error:
+        cause = error.strerror if isinstance(error, OSError) else "not a video file, or its header is damaged"
+        raise InputError(f"{path}: {cause}") from None
 
 
 class VideoFile(Source):
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.name = shown(path.name)
-        with self._open() as container:
-            stream = video_stream(container, str(path))
+    def __init__(self, path: Path, track: int = 1) -> None:
+        """Video tracks count from 1."""
+        self.path, self.track = path, track
+        self.name = shown(path.name) + (f"#{track}" if track > 1 else "")
+        with open_container(path) as container:
+            stream = video_stream(container, str(path), track)
+            self.track_count = len(video_streams(container))
+            self.created = container.metadata.get("creation_time")
             self.frame_rate = float(stream.guessed_rate) if stream.guessed_rate else None
             self.frame_count = stream.frames or None
             if not self.frame_count and container.duration and self.frame_rate:
                 self.frame_count = round(container.duration / av.time_base * self.frame_rate)
-
-    def _open(self) -> InputContainer:
-        options = {"format_whitelist": _CONTAINERS, "protocol_whitelist": "file"}
-        try:
-            # The prefix keeps a name with a colon from being read as a protocol.
-            return av.open(f"file:{self.path}", container_options=options, metadata_errors="replace")
-        except FFmpegError as error:
-            cause = error.strerror if isinstance(error, OSError) else "not a video file, or its header is damaged"
-            raise InputError(f"{self.path}: {cause}") from None
+            if container.streams.audio:
+                self.sound = (path, float((stream.start_time or 0) * (stream.time_base or 0)))
 
     def captures(self) -> Iterator[Capture]:
-        with self._open() as container:
-            decoder = Decoder(container, str(self.path))
-            packet_count = 0
+        with open_container(self.path) as container:
+            decoder = Decoder(container, str(self.path), self.track)
+            broken, promised = first_break(self.path, container.format.name), len(decoder.stream.index_entries)
+            packet_count = frame_count = 0
             for packet in _packets(decoder):
-                packet_count += bool(packet is not None and packet.size)
+                if packet is not None and packet.size:
+                    packet_count += 1
+                    if broken and (packet.pos or 0) + packet.size > broken.offset:
+                        decoder.note_damage(broken.cause)
                 for frame, time in decoder.decode(packet):
-                    yield Capture(to_picture(frame), time) if frame else Capture(None, time, problem="undecodable")
-            if _ended_early(decoder, packet_count):
-                decoder.note_damage("the file is cut off")
+                    frame_count += 1
+                    yield Capture(decoder.picture(frame), time) if frame else Capture(None, time, problem="undecodable")
+            if broken or not frame_count:
+                decoder.note_damage(broken.cause if broken else "no frame can be decoded")
+            if packet_count < promised:
+                decoder.note_damage(f"{promised - packet_count} frames of its index are missing", decoder.first_gap)
             if decoder.damage:
                 raise DamagedSource(f"{self.path}: {decoder.damage}")
 
@@ -57,28 +73,16 @@ class VideoFile(Source):
 
 
 def _packets(decoder: Decoder) -> Iterator[av.Packet | None]:
-    try:
-        yield from decoder.container.demux(decoder.stream)
-    except FFmpegError as error:
-        decoder.note_damage(str(error.strerror))
-        yield None  # makes the decoder give up the frames that it holds
-
-
-def _ended_early(decoder: Decoder, packet_count: int) -> bool:
-    """A cut-off file can end with no error: only its header's count and length tell."""
-    stream, container = decoder.stream, decoder.container
-    if not packet_count:
-        return True
-    if stream.frames and packet_count >= stream.frames:
-        return False
-    if stream.frames and container.format.name == "avi" and stream.time_base:
-        # AVI counts time in frames, empty ones too; FFmpeg shortens the duration of a cut file to fit its size.
-        return decoder.time + 3 * decoder.interval < float(stream.frames * stream.time_base)
-    if stream.duration and stream.time_base:
-        declared = float(stream.duration * stream.time_base)
-    elif "DURATION" in stream.metadata:  # Matroska's length of this track, HH:MM:SS.fraction
-        hours, minutes, seconds = map(float, stream.metadata["DURATION"].split(":"))
-        declared = 3600 * hours + 60 * minutes + seconds - (container.start_time or 0) / av.time_base
-    else:
-        return False
-    return decoder.time + max(3 * decoder.interval, 1.0 * (not stream.frames)) < declared
+    errors = 0
+    while errors < _MOST_ERRORS_IN_A_ROW:
+        try:
+            for packet in decoder.container.demux(decoder.stream):
+                errors = 0
+                yield packet
+            return
+        except FFmpegError as error:
+            decoder.note_damage(str(error.strerror))
+            errors += 1
+        except IndexError:  # how PyAV meets a track that was not in the header, as corruption can make one appear
+            errors += 1
+    yield None  # makes the decoder give up the frames that it holds

@@ -122,4 +122,4 @@ def test_only_plots_need_matplotlib(monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "matplotlib.figure", None)
     assert evaluate("yard --detections d.csv") == 0
     assert evaluate("yard --detections d.csv -o out") == 2
-    assert "pedsight[workbench]" in capsys.readouterr().err
+    assert ".[workbench]" in capsys.readouterr().err

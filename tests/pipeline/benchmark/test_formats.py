@@ -243,4 +243,6 @@ def test_the_base_install_reads_labels_and_names_the_extra_for_vbb(tmp_path):
         "datasets.open_dataset(pathlib.Path(sys.argv[1]))"
     )
     result = subprocess.run([sys.executable, "-c", program, tmp_path], capture_output=True, text=True)
-    assert "InputError: reading .vbb labels needs scipy: pip install 'pedsight[workbench]'" in result.stderr
+    assert (
+        "InputError: reading .vbb labels needs scipy: in pedsight's folder, pip install '.[workbench]'" in result.stderr
+    )

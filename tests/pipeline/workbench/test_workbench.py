@@ -37,7 +37,8 @@ def test_each_detection_is_explained_with_its_own_score_and_the_effects_add_up_t
         explanation = explain(MODEL, STREET, box, 0.5)
         score = explanation.evidence.sums[-1]
         assert explanation.outcome == "found"
-        assert MODEL.calibration.probabilities(score) == probability
+        assert f"{probability:.3f}" in explanation.verdict
+        assert score > MODEL.trees.rejection[-1]
         assert explanation.evidence.effects.sum() + MODEL.trees.leaves.mean(axis=1).sum() == pytest.approx(score)
 
 

@@ -1,14 +1,13 @@
 import re
-import shutil
 import socket
 
 import cv2
 import numpy as np
 import pytest
 from pedsight.stream.sinks.web import Page
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from prometheus_client.parser import text_string_to_metric_families
-from support import Run, free_port, get, require, until
+from support import Run, free_port, get, until
 
 NAME = '<img src=x onerror="document.title=1">'
 
@@ -41,23 +40,21 @@ def test_nothing_is_drawn_while_nobody_watches(served):
     until(lambda: wakes_over_ten_frames() == 0, 10)
 
 
-def test_the_page_shows_each_camera_its_state_and_its_name_as_text(served):
-    require(browser := shutil.which("chromium"), "needs chromium on the PATH")
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=browser).new_page(viewport={"width": 390, "height": 800})
-        requests, errors = [], []
-        page.on("request", lambda request: requests.append(request.url))
-        page.on("pageerror", lambda error: errors.append(error))
-        page.goto(served[1])
-        expect(page.locator("h2")).to_have_text([NAME, "gate"], timeout=20_000)
-        expect(page.locator(".state")).to_have_text(["live", "lost"])
-        expect(page.locator(".blind").last).to_contain_text("No such file")
-        expect(page.locator(".stages").first).to_contain_text(re.compile(r"detect \d"))
-        expect(page.locator("img").first).to_have_js_property("naturalWidth", 800)
-        assert page.title() == "pedsight"
-        assert page.evaluate("document.documentElement.scrollWidth") <= 390
-        page.context.set_offline(True)
-        expect(page.locator(".state")).to_have_text(["offline", "offline"])
+def test_the_page_shows_each_camera_its_state_and_its_name_as_text(served, page):
+    page.set_viewport_size({"width": 390, "height": 800})
+    requests, errors = [], []
+    page.on("request", lambda request: requests.append(request.url))
+    page.on("pageerror", lambda error: errors.append(error))
+    page.goto(served[1])
+    expect(page.locator("h2")).to_have_text([NAME, "gate"], timeout=20_000)
+    expect(page.locator(".state")).to_have_text(["live", "lost"])
+    expect(page.locator(".blind").last).to_contain_text("No such file")
+    expect(page.locator(".stages").first).to_contain_text(re.compile(r"detect \d"))
+    expect(page.locator("img").first).to_have_js_property("naturalWidth", 800)
+    assert page.title() == "pedsight"
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    page.context.set_offline(True)
+    expect(page.locator(".state")).to_have_text(["offline", "offline"])
     assert not errors
     assert all(url.removeprefix("blob:").startswith(served[1]) for url in requests)
 

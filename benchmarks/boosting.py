@@ -1,0 +1,60 @@
+"""Sampling features and windows for each tree, beside the exhaustive search, on the paper's features.
+
+Appel's pruning gives exactly the exhaustive search's trees, about ten times sooner by its authors' figures. So
+sampling is the faster method if it reaches the same error on held-back windows in under a tenth of the time.
+"""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import msgspec
+import numpy as np
+from common import parser, table
+from pedsight.pipeline.benchmark.datasets import open_dataset
+from pedsight.pipeline.contrast.boosting import boost, stage_sums
+from pedsight.pipeline.contrast.cells import cell_table
+from pedsight.pipeline.contrast.pyramid import PyramidComputer
+from pedsight.pipeline.presets import preset_file
+from pedsight.pipeline.training.recipe import Recipe
+from pedsight.pipeline.training.samples import NegativeFinder, make_view, person_values, usable_people
+from pedsight.pipeline.training.scenes import Scene, load_scenes
+
+RECIPE = msgspec.toml.decode(preset_file("paper", ".toml").read_bytes(), type=Recipe)
+
+
+def windows(scenes: list[Scene], random: np.random.Generator, people: int, views: int) -> tuple[np.ndarray, np.ndarray]:
+    features, search, training = RECIPE.features, RECIPE.search, RECIPE.training
+    computer, finder, usable = (
+        PyramidComputer(features),
+        NegativeFinder(features, search, None, np.inf),
+        usable_people(scenes, features),
+    )
+    values = [person_values(usable[n % len(usable)], computer, search, training, random) for n in range(people)]
+    for index in random.integers(len(scenes), size=views):
+        values += [one.values for one in finder.find(make_view(scenes[index], training, random), 40, random)]
+    return np.ascontiguousarray(np.transpose(values)), np.arange(len(values)) < people
+
+
+def main() -> None:
+    shared, random = parser(__doc__).parse_args().shared, np.random.default_rng(0)
+    scenes = load_scenes([open_dataset(shared / "data/inria-train")], {}, 1, 0.3, lambda: None)
+    fitted = windows([scene for scene in scenes if not scene.held_back], random, 2400, 200)
+    values, is_person = windows([scene for scene in scenes if scene.held_back], random, 2400, 200)
+    pairs, rows = cell_table(RECIPE.features).pairs, []
+    exhaustive = msgspec.structs.replace(RECIPE.boosting, features_per_tree=len(pairs), samples_per_tree=10**6)
+    with ThreadPoolExecutor(2) as pool:
+        for name, settings, count in (
+            ("sampled", RECIPE.boosting, 128),
+            ("sampled", RECIPE.boosting, 256),
+            ("exhaustive", exhaustive, 128),
+        ):
+            start = time.process_time()
+            trees = boost(*fitted, pairs, count, settings, random, pool)
+            seconds, scores = time.process_time() - start, stage_sums(values, trees)[-1]
+            missed = np.mean(scores[is_person] <= np.quantile(scores[~is_person], 0.99))
+            rows.append((name, count, f"{seconds:.1f}", f"{100 * missed:.1f}"))
+    table(("search", "trees", "CPU seconds", "people missed at 1% false windows, %"), rows)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,138 @@
+"""What the benchmarks share."""
+
+import argparse
+import json
+import os
+import platform
+import re
+import subprocess
+import sys
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from fractions import Fraction
+from itertools import islice
+from pathlib import Path
+
+import av
+import numpy as np
+import psutil
+from pedsight.pipeline import Detector
+from pedsight.stream.sources.files import open_path
+
+HERE = Path(__file__).resolve().parent
+PEDSIGHT = str(Path(sys.executable).parent / "pedsight")
+TRAINING_SETS = ("inria-train", "camvid-train", "eth", "mot16-11")
+
+
+def parser(description: str | None) -> argparse.ArgumentParser:
+    made = argparse.ArgumentParser(description=description)
+    made.add_argument("--shared", type=Path, default=HERE.parents[1] / "shared", help="holds data/ and score.py")
+    return made
+
+
+def machine() -> str:
+    info = Path("/proc/cpuinfo").read_text() if sys.platform == "linux" else ""
+    name = re.search(r"model name\s*: (.*)", info)
+    vectors = next((flag for flag in ("avx512f", "avx2", "asimd") if flag in info), "")
+    return f"{name[1] if name else platform.processor()}, {os.cpu_count()} cores, {vectors}"
+
+
+def table(head: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Markdown, a row at a time."""
+    print(f"\n| {' | '.join(head)} |\n|{'---|' * len(head)}")
+    for row in rows:
+        print(f"| {' | '.join(map(str, row))} |", flush=True)
+
+
+def media_of(shared: Path, name: str) -> Path:
+    folder = shared / "data" / name
+    return next(folder.glob("video.*"), folder / "images")
+
+
+def frames_of(path: Path, step: int = 1) -> Iterator[np.ndarray]:
+    return (capture.picture.bgr() for capture in islice(open_path(path).captures(), 0, None, step))
+
+
+def judged(shared: Path, name: str, detections: Path) -> dict[str, float]:
+    """By the independent scorer."""
+    return json.loads(
+        subprocess.check_output([sys.executable, shared / "score.py", shared / "data" / name, detections])
+    )
+
+
+def scored(shared: Path, name: str, scratch: Path, *model: object, min_height: float | None = None) -> dict[str, float]:
+    options = ["--threshold", 0, "--overwrite", *model, *(["--min-height", min_height] if min_height else [])]
+    pedsight("detect", media_of(shared, name), "-o", scratch / "found.csv", *options)
+    return judged(shared, name, scratch / "found.csv")
+
+
+def pedsight(*arguments: object) -> None:
+    subprocess.run([PEDSIGHT, *map(str, arguments)], check=True, stderr=subprocess.DEVNULL)
+
+
+def write_h264(path: Path, frames: Iterable[np.ndarray], rate: int = 30) -> Path:
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream("libx264", rate, {"preset": "veryfast", "crf": "20"})
+        for index, bgr in enumerate(frames):
+            if not index:
+                stream.height, stream.width = bgr.shape[:2]
+            frame = av.VideoFrame.from_ndarray(bgr, "bgr24")
+            frame.pts, frame.time_base = index, Fraction(1, rate)
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    return path
+
+
+def repeated(video: Path, times: int, path: Path) -> Path:
+    """The same packets, several times over."""
+    with av.open(str(path), "w") as output:
+        stream, offset = None, 0
+        for _ in range(times):
+            with av.open(str(video)) as source:
+                stream = stream or output.add_stream_from_template(source.streams.video[0])
+                for packet in source.demux(video=0):
+                    if packet.size:
+                        packet.pts, packet.dts, packet.stream = packet.pts + offset, packet.dts + offset, stream
+                        output.mux(packet)
+                offset += source.streams.video[0].duration
+    return path
+
+
+def plain_loop(videos: Iterable[Path]) -> float:
+    """Frames a second of decoding and detecting on one thread, with everything loaded and nothing written.
+
+    It takes the decoder's own planes, as the pipeline does. A loop that converts to BGR would be slower.
+    """
+    detector, count = Detector.load(), 0
+    detector.detect(np.zeros((480, 640, 3), np.uint8))
+    start = time.perf_counter()
+    for video in videos:
+        for capture in open_path(video).captures():
+            detector.detect(capture.picture)
+            count += 1
+    return count / (time.perf_counter() - start)
+
+
+def footprint(process: psutil.Process) -> tuple[float, int]:
+    """Megabytes (proportional set size) and open descriptors of a process and its children."""
+    megabytes = descriptors = 0
+    with suppress(psutil.Error):
+        for one in (process, *process.children(recursive=True)):
+            with suppress(psutil.Error):
+                megabytes, descriptors = megabytes + one.memory_full_info().pss / 1e6, descriptors + one.num_fds()
+    return megabytes, descriptors
+
+
+def measured(*arguments: object, every: float = 2) -> tuple[float, list[float]]:
+    """Runs a command; gives its wall time, start-up included, and its memory every few seconds."""
+    start, memory = time.perf_counter(), []
+    with subprocess.Popen([PEDSIGHT, *map(str, arguments)], stderr=subprocess.PIPE) as process:
+        while process.poll() is None:
+            with suppress(subprocess.TimeoutExpired):
+                process.communicate(timeout=every)
+            with suppress(psutil.Error):
+                memory.append(footprint(psutil.Process(process.pid))[0])
+    if process.returncode:
+        raise SystemExit(f"pedsight {arguments[0]} ended with status {process.returncode}")
+    return time.perf_counter() - start, memory

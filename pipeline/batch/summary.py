@@ -1,0 +1,67 @@
+"""What is stored about each file of a batch. docs/batch.md describes it."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+VERSION = 1
+
+Clock = Literal["name", "tag", "gps", "file time"]
+
+
+class Encounter(Struct, kw_only=True):
+    """A stretch of time with pedestrians in sight. Times are seconds into the recording."""
+
+    start: float
+    end: float
+    first_frame: int
+    last_frame: int
+    people: int  # the most at once
+    score: float  # the highest
+    height: float  # of the tallest box, as a share of the frame's
+    thumbnail: str  # beside the summary, like the clip
+    clip: str | None = None
+    position: tuple[float, float] | None = None  # latitude and longitude
+
+
+class Track(Struct, kw_only=True):
+    """One video track of a file, or a photo."""
+
+    number: int
+    frames: int = 0
+    dropped: int = 0
+    seconds: float = 0
+    detections: int = 0
+    estimated_times: bool = False
+    damage: str | None = None
+    encounters: list[Encounter] = []
+
+
+class Identity(Struct, frozen=True):
+    """Of a file's content."""
+
+    digest: str
+    stat: tuple[int, ...]  # while this is unchanged, the digest need not be taken again
+
+
+class FileSummary(Struct, kw_only=True):
+    version: int = VERSION
+    path: str  # within the batch's folder
+    folder: str = ""  # of its results, within the output folder
+    settings: str = ""  # a digest of the model and of all else that the results depend on
+    inputs: list[Identity] = []  # the file, and the GPS files beside it
+    outputs: dict[str, int] = {}  # names and sizes
+    error: str | None = None  # why it could not be read at all
+    gps_problem: str | None = None
+    start: float | None = None  # seconds since 1970, by the camera's clock
+    clock: Clock | None = None
+    tracks: list[Track] = []
+
+    @property
+    def seconds(self) -> float:
+        return max((track.seconds for track in self.tracks), default=0)
+
+    @property
+    def problems(self) -> list[str]:
+        damage = [f"track {t.number}: " * (len(self.tracks) > 1) + t.damage for t in self.tracks if t.damage]
+        return [*filter(None, (self.error, self.gps_problem)), *damage]

@@ -1,0 +1,166 @@
+"""Reads an MP4 that has no index, as a camera leaves it when the power goes.
+
+What is left is H.264 or HEVC units, each after its 4-byte length, mixed with sound that has no framing at all. An
+intact file of the same camera gives the codec's headers, the frame rate, and how that camera's units begin.
+"""
+
+import mmap
+import re
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+import av
+from av.error import FFmpegError
+
+from ..errors import DamagedSource, InputError
+from ..picture import MAX_SIDE
+from ..privacy import shown
+from .base import Capture, Source
+from .decoding import FALLBACK_RATE, Converter, pixel_aspect, video_stream
+from .images import natural_order
+from .integrity import mp4_boxes
+from .video import open_container
+
+_MOST_DONORS = 12  # files tried, nearest by name first
+_PACKETS_STUDIED = 120
+_TRIAL_FRAMES = 8
+_NEVER_IN_A_UNIT = re.compile(rb"\x00\x00[\x00-\x02]")  # the codecs escape these
+
+
+def unindexed_data(path: Path) -> int | None:
+    """Where the frames start, if this is an MP4 with frames and no whole index."""
+    with path.open("rb") as file:
+        boxes = {box.kind: box for box in islice(mp4_boxes(file), 32)}
+    has_index = b"moov" in boxes and boxes[b"moov"].end <= path.stat().st_size
+    return boxes[b"mdat"].start if b"mdat" in boxes and not has_index else None
+
+
+class _Donor:
+    """What an intact file tells of its camera."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with open_container(path) as container:
+            stream = video_stream(container, str(path))
+            self.codec, self.headers = stream.codec_context.name, stream.codec_context.extradata
+            if self.codec not in ("h264", "hevc") or not self.headers or self.headers[0] != 1:
+                raise InputError(f"{path}: is not H.264 or HEVC in MP4")
+            self.rate, self.pixel_aspect = float(stream.average_rate or FALLBACK_RATE), pixel_aspect(stream)
+            self.longest_unit = stream.width * stream.height
+            packets = [bytes(packet) for packet in islice(container.demux(stream), _PACKETS_STUDIED) if packet.size]
+            container.seek(0)
+            self.rotation = next((frame.rotation for frame in container.decode(stream)), 0)
+        self._header_length = 1 if self.codec == "h264" else 2
+        # A frame's first unit: its header, and the top of the next byte, which is the same from frame to frame.
+        starts = {
+            packet[4 : 4 + self._header_length] + bytes([packet[4 + self._header_length] & 0xC0]) for packet in packets
+        }
+        choices = [
+            re.escape(s[:-1]) + b"[%s-%s]" % (re.escape(s[-1:]), re.escape(bytes([s[-1] | 0x3F]))) for s in starts
+        ]
+        self.frame_start = re.compile(b"(?=\x00...(?:%s))" % b"|".join(choices), re.DOTALL)
+
+    def is_unit(self, head: bytes) -> bool:
+        if self.codec == "h264":
+            return head[0] < 0x80 and head[0] & 31 in (1, 5, 6, 7, 8, 9, 12)
+        return head[0] < 0x52 and not head[0] & 1 and 1 <= head[1] <= 7
+
+    def is_slice(self, unit: bytes) -> bool:
+        return unit[0] & 31 in (1, 5) if self.codec == "h264" else unit[0] >> 1 < 32
+
+    def begins_a_frame(self, unit: bytes) -> bool:
+        """Given that the last frame's slices came just before."""
+        if self.is_slice(unit):
+            return unit[self._header_length] >= 0x80
+        return unit[0] & 31 != 12 if self.codec == "h264" else unit[0] >> 1 in (32, 33, 34, 35, 39)
+
+
+def _unit_end(data: mmap.mmap, at: int, donor: _Donor) -> int | None:
+    """Of the unit whose length is at `at`, if one is."""
+    end = at + 4 + int.from_bytes(data[at : at + 4])
+    fits = at + 6 <= end <= min(len(data), at + donor.longest_unit)
+    return (
+        end
+        if fits and donor.is_unit(data[at + 4 : at + 6]) and not _NEVER_IN_A_UNIT.search(data, at + 4, end)
+        else None
+    )
+
+
+def _next_frame(data: mmap.mmap, at: int, donor: _Donor) -> int | None:
+    """Skips what is not video. Sound that happens to look like a long unit is known by the real ones inside it."""
+    for match in donor.frame_start.finditer(data, at):
+        if end := _unit_end(data, match.start(), donor):
+            inside = (one for one in donor.frame_start.finditer(data, match.start() + 4, end))
+            if _unit_end(data, end, donor) or sum(bool(_unit_end(data, one.start(), donor)) for one in inside) < 2:
+                return match.start()
+    return None
+
+
+def _packets(data: mmap.mmap, start: int, donor: _Donor) -> Iterator[bytes]:
+    at, packet, has_slice = _next_frame(data, start, donor), b"", False
+    while at is not None:
+        if end := _unit_end(data, at, donor):
+            unit = data[at + 4 : end].ljust(3, b"\0")
+            if has_slice and donor.begins_a_frame(unit):
+                yield packet
+                packet, has_slice = b"", False
+            packet, has_slice, at = (
+                packet[-2 * donor.longest_unit :] + data[at:end],
+                has_slice or donor.is_slice(unit),
+                end,
+            )
+        else:
+            at = _next_frame(data, at, donor)
+    if has_slice:
+        yield packet
+
+
+class RecoveredFile(Source):
+    estimated_times = True
+
+    def __init__(self, path: Path, start: int) -> None:
+        self.path, self.name, self._start = path, shown(path.name), start
+        folder = sorted(
+            (one for one in path.parent.iterdir() if one.suffix.lower() == path.suffix.lower()), key=natural_order
+        )
+        position = [one.name for one in folder].index(path.name)
+        nearest = sorted(range(len(folder)), key=lambda index: abs(index - position))[1 : 1 + _MOST_DONORS]
+        for candidate in (folder[index] for index in nearest if folder[index].is_file()):
+            try:
+                self._donor = _Donor(candidate)
+            except (InputError, FFmpegError, IndexError):
+                continue
+            trial = list(islice(self._frames(), _TRIAL_FRAMES))
+            if trial and all(frame and not frame.is_corrupt for frame in trial):
+                self.frame_rate = self._donor.rate
+                return
+        raise InputError(
+            f"{path}: has no index, and no intact file of the same camera lies beside it to recover it with"
+        )
+
+    def _frames(self) -> Iterator[av.VideoFrame | None]:
+        decoder = av.CodecContext.create(self._donor.codec, "r")
+        assert isinstance(decoder, av.VideoCodecContext)
+        decoder.extradata, decoder.thread_count = self._donor.headers, 1
+        decoder.options = {"max_pixels": str(MAX_SIDE**2), "err_detect": "explode"}
+        with self.path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+            for packet in _packets(data, self._start, self._donor):
+                try:
+                    yield from decoder.decode(av.Packet(packet))
+                except FFmpegError:
+                    yield None
+            yield from decoder.decode(None)
+
+    def captures(self) -> Iterator[Capture]:
+        converter, time = Converter(str(self.path), self._donor.pixel_aspect, self._donor.rotation), 0.0
+        for index, frame in enumerate(self._frames()):
+            time = round(index / self._donor.rate, 6)
+            yield Capture(converter.picture(frame), time) if frame else Capture(None, time, problem="undecodable")
+        raise DamagedSource(
+            f"{self.path}: damaged at {time:.2f} s (it has no index; recovered with the headers of "
+            f"{self._donor.path.name}, and its times are estimated)"
+        )
+
+    def reads(self, path: Path) -> bool:
+        return path.exists() and (path.samefile(self.path) or path.samefile(self._donor.path))

@@ -1,0 +1,15 @@
+from support import read_video, street
+
+from pedsight.pipeline.demo.source import Demo
+from pedsight.stream.cards import state_card
+from pedsight.stream.picture import Picture
+from pedsight.stream.sinks.video import Mp4
+
+
+def test_a_camera_that_is_down_at_the_start_is_still_recorded_at_its_own_size(tmp_path):
+    sink = Mp4(str(tmp_path / "out.mp4"), Demo())
+    sink.show({"type": "state", "time": 0}, state_card("lost", 0, 0))
+    for time in (0, 0.04, 0.04, 0.01):  # times that repeat or go back lose no picture either
+        sink.show({"type": "frame", "time": time}, Picture.from_bgr(street()))
+    sink.close()
+    assert [bgr.shape for _, bgr in read_video(tmp_path / "out.mp4")] == [(450, 800, 3)] * 4
