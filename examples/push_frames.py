@@ -3,7 +3,7 @@
 import time
 
 from pedsight.pipeline import LiveDetector
-from pedsight.pipeline.demo.street import Street
+from pedsight.pipeline.demo.street import render
 
 
 def on_record(record: dict) -> None:
@@ -12,8 +12,7 @@ def on_record(record: dict) -> None:
 
 
 if __name__ == "__main__":  # the worker processes import this file
-    street = Street()
     with LiveDetector(on_record, threshold=0.5) as detector:
         for index in range(50):
-            detector.push(street.render(index / 25), time=index / 25)
+            detector.push(render(index / 25), time=index / 25)
             time.sleep(1 / 25)

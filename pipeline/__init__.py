@@ -7,9 +7,10 @@ if TYPE_CHECKING:
     from .detections import Detections
     from .detector import Detector
     from .live import LiveDetector
+    from .scene.scene import Scene
 
-__all__ = ["Detections", "Detector", "LiveDetector"]
-_MODULES = {"Detections": ".detections", "Detector": ".detector", "LiveDetector": ".live"}
+__all__ = ["Detections", "Detector", "LiveDetector", "Scene"]
+_MODULES = {"Detections": ".detections", "Detector": ".detector", "LiveDetector": ".live", "Scene": ".scene.scene"}
 
 
 def __getattr__(name: str) -> Any:

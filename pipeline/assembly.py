@@ -13,8 +13,9 @@ from .choice import Choice
 from .cores import default_workers
 from .demo.source import Demo
 from .presets import DEFAULT_THRESHOLD, chosen_model
+from .scene.settings import scene_of
 from .settings import CameraSettings, RunSettings
-from .stages import ANNOTATE, detection_stages
+from .stages import annotation_stage, detection_stages
 
 
 def open_sources(cameras: Sequence[CameraSettings]) -> list[Source]:
@@ -38,16 +39,28 @@ def _choice(camera: CameraSettings, run: RunSettings) -> Choice:
     min_height = run.min_height if camera.min_height is None else camera.min_height
     choice = Choice(chosen_model(chooser.preset, chooser.model), min_height, threshold)
     choice.load()
-    return choice
+    return choice.within(scene_of(camera.scene, run.scene))
 
 
 def assemble(
     settings: RunSettings, sources: Sequence[Source], more_sinks: Sequence[Sink] = (), config: Path | None = None
 ) -> tuple[Supervisor, list[Sink]]:
-    choices = [_choice(camera, settings) for camera in settings.sources]
+    choices = [_choice(one, settings).for_source(source) for one, source in zip(settings.sources, sources, strict=True)]
     inputs = [choice.model for choice in choices] + ([config] if config else [])
-    sinks = [*open_sinks(settings.outputs, sources, settings.overwrite, settings.segment_seconds, inputs), *more_sinks]
+    sinks = [
+        *open_sinks(
+            settings.outputs,
+            sources,
+            overwrite=settings.overwrite,
+            segment_seconds=settings.segment_seconds,
+            clips=settings.clips,
+            inputs=inputs,
+        ),
+        *more_sinks,
+    ]
     workers = settings.workers or default_workers()
-    annotate = ANNOTATE if any(sink.is_annotated for sink in sinks) else None
+    annotate = annotation_stage(choices) if any(sink.is_annotated for sink in sinks) else None
     stages = detection_stages(choices, settings.layout, workers)
-    return Supervisor(sources, stages, annotate, sinks, settings.max_frames), sinks
+    return Supervisor(
+        sources, stages, [choice.follower() for choice in choices], annotate, sinks, settings.max_frames
+    ), sinks

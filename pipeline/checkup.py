@@ -20,7 +20,7 @@ from ..stream.ring import Ring
 from ..stream.sources.camera import attached_cameras
 from .contrast.pyramid import plan
 from .cores import default_workers
-from .demo.street import Street
+from .demo.street import render
 from .detector import Detector
 
 _CODECS: tuple[tuple[str, Literal["r", "w"]], ...] = (("h264", "r"), ("hevc", "r"), ("mjpeg", "r"), ("libx264", "w"))
@@ -92,11 +92,11 @@ def opencv_wheels() -> Finding:
 
 
 def _speeds(detector: Detector) -> Iterator[Finding]:
-    street, workers = Street(), default_workers()
+    workers = default_workers()
     for size in _SIZES:
         seconds = []
         for index in range(9):
-            frame, start = cv2.resize(street.render(index), size), time.perf_counter()
+            frame, start = cv2.resize(render(index), size), time.perf_counter()
             detector.detect(frame)
             seconds.append(time.perf_counter() - start)
         each = statistics.median(seconds)

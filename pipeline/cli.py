@@ -10,7 +10,7 @@ from typing import NoReturn
 from ..stream.errors import InputError, PedsightError
 from ..stream.privacy import shown
 
-COMMANDS = ("run", "detect", "batch", "train", "evaluate", "inspect", "explain", "doctor")
+COMMANDS = ("run", "detect", "batch", "train", "evaluate", "inspect", "explain", "calibrate", "doctor")
 
 
 class _Parser(argparse.ArgumentParser):

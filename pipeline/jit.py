@@ -32,7 +32,9 @@ class _Announcer(event.Listener):
         is_ours = event.data and event.data["dispatcher"].py_func.__module__.startswith(f"{__package__}.")
         if is_ours and not self.announced:
             self.announced = True
-            advice = "later starts load them from a cache" if _Announcer.can_cache else "set NUMBA_CACHE_DIR to keep them"
+            advice = (
+                "later starts load them from a cache" if _Announcer.can_cache else "set NUMBA_CACHE_DIR to keep them"
+            )
             log.warning("compiling kernels for this CPU; %s", advice)
 
     def on_end(self, event: event.Event) -> None:

@@ -7,10 +7,12 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
 import msgspec
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from ..stream.errors import InputError
+from ..stream.sinks.clips import ClipSettings
 from ..stream.sources.settings import SourceSettings
+from .scene.settings import SceneSettings
 
 MAX_CONFIG_BYTES = 1024**2
 Probability = Annotated[float, Meta(ge=0, le=1)]
@@ -24,6 +26,7 @@ class CameraSettings(SourceSettings, frozen=True):
     model: str | None = None
     min_height: float | None = None
     threshold: Probability | None = None
+    scene: SceneSettings = field(default_factory=SceneSettings)
 
 
 class RunSettings(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
@@ -34,10 +37,12 @@ class RunSettings(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True)
     model: str | None = None
     min_height: float | None = None
     threshold: Probability | None = None
+    scene: SceneSettings = field(default_factory=SceneSettings)
     layout: Literal["staged", "fused"] = "staged"
     workers: Annotated[int, Meta(ge=1, le=64)] | None = None
     max_frames: Annotated[int, Meta(ge=1)] | None = None
     segment_seconds: Annotated[float, Meta(ge=1)] = 60
+    clips: ClipSettings | None = None
     overwrite: bool = False
 
 
@@ -67,5 +72,17 @@ def checked(table: dict[str, Any], kind: type[T], origin: object = None) -> T:
 
 
 def _names(kind: Any) -> list[str]:
-    fields = getattr(getattr(kind, "item_type", kind), "fields", ())
-    return [name for field in fields for name in (field.name, *_names(field.type))]
+    """Of every setting in a type, however deep."""
+    inner = [*getattr(kind, "types", ()), *filter(None, [getattr(kind, "item_type", None)])]
+    own = [name for one in getattr(kind, "fields", ()) for name in (one.name, *_names(one.type))]
+    return own + [name for one in inner for name in _names(one)]
+
+
+def read_config(path: Path | None) -> dict[str, Any]:
+    """A checked table, in which a calibration file is found from the config's own folder."""
+    table = read_toml(path) if path else {}
+    checked(table, RunSettings, path)
+    for scope in (table, *table.get("sources", ())):
+        if path and "calibration" in (ground := scope.get("scene", {}).get("ground", {})):
+            ground["calibration"] = str(path.absolute().parent / ground["calibration"])
+    return table

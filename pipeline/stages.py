@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Literal
 
@@ -12,7 +13,7 @@ from ..stream.picture import MAX_SIDE
 from ..stream.ring import Ring
 from ..stream.worker import Stage, StageFunction
 from .choice import Choice
-from .drawing import draw_detections
+from .drawing import draw_results
 from .results import as_records
 
 
@@ -22,7 +23,7 @@ class _Detection:
     def __init__(self, choices: Sequence[Choice]) -> None:
         from .contrast.steps import Steps  # numba is slow to import, and only these processes need it
 
-        distinct = {choice: Steps(choice.load()) for choice in set(choices)}
+        distinct = {choice: Steps(choice.load(), choice.region) for choice in set(choices)}
         self._steps, self._choices = [distinct[choice] for choice in choices], choices
 
     def _planes(self, frame: Frame, ring: Ring) -> np.ndarray:
@@ -38,33 +39,33 @@ class _Detection:
 
     def nms(self, frame: Frame, ring: Ring) -> None:
         steps, windows = self._steps[frame.source], np.frombuffer(frame.data, np.int32).reshape(-1, 4)
-        found = steps.nms(windows, steps.pyramid(frame), self._choices[frame.source].threshold)
+        found = steps.nms(windows, steps.pyramid(frame), self._choices[frame.source].least_score)
         frame.data, frame.detections = b"", as_records(found)
 
     def detect(self, frame: Frame, ring: Ring) -> None:
-        found = self._steps[frame.source].detect(ring.picture(frame), self._choices[frame.source].threshold)
+        found = self._steps[frame.source].detect(ring.picture(frame), self._choices[frame.source].least_score)
         frame.detections = as_records(found)
 
 
 def _make(name: str, choices: Sequence[Choice]) -> StageFunction:
-    function = getattr(_Detection(choices), name)
+    rehearse = getattr(_Detection([replace(choice, region=None) for choice in choices]), name)
     ring = Ring(2)
     for source, choice in enumerate(choices):  # a blank frame loads the kernels, so that no real one waits for them
         side = min(MAX_SIDE, math.ceil(choice.load().search.min_height))
-        function(Frame(source, 0, 0, width=side // 2, height=side, slot=0, scratch=1), ring)
+        rehearse(Frame(source, 0, 0, width=side // 2, height=side, slot=0, scratch=1), ring)
     ring.close()
-    return function
+    return getattr(_Detection(choices), name)
 
 
-def _annotate(frame: Frame, ring: Ring) -> None:
-    draw_detections(ring.picture(frame), frame.detections or ())
+def _make_annotate(choices: Sequence[Choice]) -> StageFunction:
+    def annotate(frame: Frame, ring: Ring) -> None:
+        draw_results(ring.picture(frame), {"detections": frame.detections} | frame.answers, choices[frame.source].scene)
+
+    return annotate
 
 
-def _make_annotate() -> StageFunction:
-    return _annotate
-
-
-ANNOTATE = Stage("annotate", _make_annotate)
+def annotation_stage(choices: Sequence[Choice]) -> Stage:
+    return Stage("annotate", partial(_make_annotate, choices))
 
 
 def detection_stages(choices: Sequence[Choice], layout: Literal["staged", "fused"], workers: int) -> list[Stage]:

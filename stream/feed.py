@@ -5,8 +5,10 @@ from collections import Counter, deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from .follower import Follower
 from .messages import Frame
-from .records import Record, State, frame_record, state_record, utc
+from .records import Record, State, event_record, frame_record, state_record, utc
+from .ring import Ring
 from .sources.base import Source
 
 STALE_AFTER = 2.0  # seconds with no frame examined
@@ -32,8 +34,10 @@ class FeedStatus:
 
 
 class Feed:
-    def __init__(self, source: Source, slots: range) -> None:
-        self.source = source
+    def __init__(self, source: Source, ring: Ring, slots: range, follower: Follower | None = None) -> None:
+        self.source, self._ring, self._follower = source, ring, follower
+        self._last_record: Record = {}
+        self._was_lost = False
         self.free = list(slots)  # the rest are lent to the capture process, or hold a frame
         self.lent: set[int] = set()
         self.waiting: deque[Frame] = deque()  # for a worker
@@ -112,10 +116,11 @@ class Feed:
     def finish(self, frame: Frame) -> None:
         self._finished[frame.index] = frame
 
-    def in_order(self) -> Iterator[tuple[Frame, Record]]:
-        """The finished frames that no unfinished one comes before."""
+    def in_order(self) -> Iterator[tuple[Frame, Record, list[Record]]]:
+        """The finished frames that no unfinished one comes before, each with its record and its events."""
         while frame := self._finished.pop(self.captured - self.in_flight, None):
-            record = frame_record(self.source, frame)
+            events = self._follow(frame)
+            record = self._last_record = frame_record(self.source, frame)
             latency = time.time() - frame.captured_at
             if self.source.live:
                 record |= {"captured_at": utc(frame.captured_at), "latency_ms": round(1000 * latency, 2)}
@@ -126,7 +131,18 @@ class Feed:
                 if self.source.live and latency > self.source.budget:
                     record["late"] = True
                     self.late += 1
-            yield frame, record
+            yield frame, record, [event_record(record, event) for event in events]
+
+    def _follow(self, frame: Frame) -> list[Record]:
+        if frame.dropped or not self._follower:
+            return []
+        start = time.perf_counter()
+        events = self._follower.follow(frame, self._ring.picture(frame))
+        frame.seconds["track"] = time.perf_counter() - start
+        return events
+
+    def last_events(self) -> list[Record]:
+        return [event_record(self._last_record, event) for event in self._follower.finish()] if self._follower else []
 
     def _count(self, frame: Frame, latency: float) -> None:
         self.processed += 1
@@ -144,14 +160,18 @@ class Feed:
     def unexamined_for(self) -> float:
         return time.monotonic() - self._examined_at
 
-    def change_state(self, state: State, reason: str | None = None) -> Record | None:
-        """The record to publish, if this is news."""
-        news = self.source.live and state != self.state
-        if self.source.live:
-            self.state, self.reason = state, reason
+    def change_state(self, state: State, reason: str | None = None) -> list[Record]:
+        """The records to publish, if this is news."""
+        if not self.source.live:
+            return []
+        is_news, self.state, self.reason = state != self.state, state, reason
         if state == "lost":
             self.lost_at, self.has_pictures = time.time(), False
-        return self.state_record() if news else None
+        records = [self.state_record()] if is_news else []
+        if is_news and state != "stale" and self._was_lost != (state == "lost"):
+            self._was_lost = not self._was_lost
+            records.append(event_record(records[0], {"event": "camera lost" if self._was_lost else "camera back"}))
+        return records
 
     def state_record(self) -> Record:
         assert self.state

@@ -21,6 +21,7 @@ class Frame(msgspec.Struct, tag=True):
     scratch: int | None = None  # a second slot, for large results that one stage leaves for the next
     data: bytes = b""  # small results that one stage leaves for the next
     detections: list[dict[str, Any]] | None = None
+    answers: dict[str, Any] = {}  # further keys of its record, from its source's follower
     dropped: str | None = None  # why the frame was not examined
     seconds: dict[str, float] = {}  # taken by each stage
 

@@ -1,6 +1,7 @@
-"""Checks, made before any work, that writing a file will succeed and destroy nothing."""
+"""Names for output files, and checks, made before any work, that writing them will succeed and destroy nothing."""
 
 import os
+import re
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
@@ -29,3 +30,16 @@ def check_output(path: Path, overwrite: bool, inputs: Iterable[Path] = (), sourc
     if same_file or any(source.reads(path) for source in sources):
         raise InputError(f"{path}: is an input, so it cannot be an output")
     check_writable(path, overwrite)
+
+
+def unused_path(path: Path) -> Path:
+    """`path`, or the same with a number, so that nothing is overwritten."""
+    candidate, number = path, 1
+    while candidate.is_file() and candidate.stat().st_size:
+        number += 1
+        candidate = path.with_stem(f"{path.stem}-{number}")
+    return candidate
+
+
+def file_name_part(text: str) -> str:
+    return re.sub(r"[^\w.-]+", "_", text).strip("._") or "_"

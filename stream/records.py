@@ -10,6 +10,9 @@ VERSION = 1
 
 Record = dict[str, Any]
 State = Literal["live", "stale", "lost"]
+EventName = Literal[
+    "appeared", "left", "entered", "exited", "crossed", "collision warning", "camera lost", "camera back"
+]
 
 
 def utc(seconds: float) -> str:
@@ -25,9 +28,15 @@ def frame_record(source: Source, frame: Frame) -> Record:
     record |= {"width": frame.width, "height": frame.height}
     if frame.dropped:
         return record | {"status": "dropped", "reason": frame.dropped, "detections": None}
-    return record | {"status": "ok", "detections": frame.detections}
+    return record | {"status": "ok", "detections": frame.detections} | frame.answers
 
 
 def state_record(source: str, state: State, reason: str | None, time: float, now: float) -> Record:
     head = {"type": "state", "version": VERSION, "source": source}
     return head | {"time": round(time, 6), "at": utc(now), "state": state, "reason": reason}
+
+
+def event_record(cause: Record, event: Record) -> Record:
+    """`cause` is the record of the frame or the change of state that brought the event."""
+    when = {key: cause[key] for key in ("source", "frame", "time", "captured_at", "at") if key in cause}
+    return {"type": "event", "version": VERSION} | when | event

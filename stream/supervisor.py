@@ -9,6 +9,7 @@ import time
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import product
 
 import zmq
 
@@ -16,6 +17,7 @@ from .cards import state_card
 from .child import Child, Peer
 from .errors import InputError, PedsightError
 from .feed import STALE_AFTER, Feed
+from .follower import Follower
 from .messages import Credit, Ended, Failed, Frame, Lost, Message, Notice, Ready
 from .pushed import Inlet, Pushed
 from .records import Record, State
@@ -53,11 +55,14 @@ class Supervisor:
         self,
         sources: Sequence[Source],
         stages: Sequence[Stage],
+        followers: Sequence[Follower | None],
         annotate: Stage | None,
         sinks: Sequence[Sink],
         max_frames: int | None = None,
     ) -> None:
-        """`stages` examine frames in any order; `annotate` then draws on them, in order, if a sink wants that."""
+        """`stages` examine frames in any order; each source's follower then sees them in order; last, `annotate`
+        draws on them if a sink wants that.
+        """
         self.problems: list[str] = []  # what went wrong, for the exit status
         self.started = self.interrupted = False
         self._max_frames = max_frames
@@ -71,7 +76,10 @@ class Supervisor:
         each = room + 3  # also one being written, one waiting and one being drawn on
         self._ring = Ring(room + each * len(sources))
         self._scratch = list(range(room))
-        self._feeds = [Feed(one, range(room + each * n, room + each * (n + 1))) for n, one in enumerate(sources)]
+        self._feeds = [
+            Feed(source, self._ring, range(room + each * n, room + each * (n + 1)), followers[n])
+            for n, source in enumerate(sources)
+        ]
         self._turns = deque(self._feeds)
         self._poller = zmq.Poller()
         self._captures = [self._capture(position, source) for position, source in enumerate(sources)]
@@ -138,6 +146,11 @@ class Supervisor:
                 feed.arrive(message)
                 if feed.captured == self._max_frames:
                     self._end(feed)
+            case Frame(dropped=str(cause)):
+                if not self._feeds[message.source].source.live:
+                    raise InputError(cause)
+                child.job = None
+                self._give_up(message, cause)
             case Frame():
                 child.job = None
                 self._pass_on(child, message)
@@ -204,10 +217,10 @@ class Supervisor:
                 self._stations[0].queue.append(frame)
 
     def _publish(self, feed: Feed) -> None:
-        for frame, record in feed.in_order():
+        for frame, record, events in feed.in_order():
             if not frame.dropped and frame.captured_at > feed.lost_at:
                 self._set_state(feed, "live")
-            self._write(feed, record)
+            self._write(feed, record, *events)
             if frame.dropped:
                 continue
             self._show(feed, frame, record, "raw")
@@ -221,9 +234,9 @@ class Supervisor:
                 outlet.skip()
             feed.release(frame)
 
-    def _write(self, feed: Feed, record: Record) -> None:
-        for outlet in self._outlets:
-            outlet.write(record, may_skip=feed.source.live and record["type"] == "frame")
+    def _write(self, feed: Feed, *records: Record) -> None:
+        for outlet, record in product(self._outlets, records):
+            outlet.write(record, may_skip=feed.source.live)
 
     def _wanting(self, feed: Feed, wish: Wish) -> list[Outlet]:
         return [outlet for outlet in self._outlets if outlet.sink.wants(feed.source.name) == wish]
@@ -236,10 +249,10 @@ class Supervisor:
 
     def _set_state(self, feed: Feed, state: State, reason: str | None = None) -> None:
         was_down = feed.state is not None
-        if record := feed.change_state(state, reason):
-            if reason or was_down:
-                log.warning("%s is %s%s", feed.source.name, state, f": {reason}" if reason else "")
-            self._write(feed, record)
+        records = feed.change_state(state, reason)
+        if records and (reason or was_down):
+            log.warning("%s is %s%s", feed.source.name, state, f": {reason}" if reason else "")
+        self._write(feed, *records)
 
     def _end(self, feed: Feed) -> None:
         capture = self._captures[self._feeds.index(feed)]
@@ -332,6 +345,7 @@ class Supervisor:
         self._annotator = None
         for feed in self._feeds:
             self._publish(feed)
+            self._write(feed, *feed.last_events())
             if feed.state == "lost":
                 self.problems.append(f"{feed.source.name} was lost: {feed.reason}")
         for outlet in self._outlets:

@@ -22,6 +22,8 @@ from .privacy import shown
 from .ring import Ring
 from .sources.base import Source
 
+log = logging.getLogger(__name__)
+
 FIRST_RETRY, LONGEST_RETRY = 0.1, 1.0  # seconds before a live source is tried again
 _PR_SET_PDEATHSIG, _PR_SET_NAME = 1, 15
 
@@ -95,7 +97,11 @@ def run_stage(stage: Stage, ring: Ring, yield_cpu: bool, link: Link) -> None:
     link.send(Ready())
     while isinstance(frame := link.receive(), Frame):
         start = time.perf_counter()
-        function(frame, ring)
+        try:
+            function(frame, ring)
+        except InputError as error:  # one camera's frames do not suit its settings, which must not cost the others
+            frame.dropped = shown(str(error))
+            log.warning(frame.dropped)
         frame.seconds[stage.name] = time.perf_counter() - start
         link.send(frame)
 

@@ -1,6 +1,7 @@
 import shutil
 
 import pytest
+from broker import Broker
 from cameras import RtspServer
 from hypothesis import settings
 from playwright.sync_api import sync_playwright
@@ -56,3 +57,9 @@ def page():
     require(browser := shutil.which("chromium"), "needs chromium on the PATH")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=browser).new_page()
+
+
+@pytest.fixture
+def broker(tmp_path, stopping):
+    require(shutil.which("mosquitto"), "needs mosquitto on the PATH")
+    return stopping(Broker(tmp_path))

@@ -17,7 +17,7 @@ import av
 import psutil
 import pytest
 from pedsight.pipeline.cli import main
-from pedsight.pipeline.demo.street import Street
+from pedsight.pipeline.demo.street import render
 
 ROOT = Path(__file__).resolve().parents[1]
 PEDSIGHT = [sys.executable, "-c", "import sys; from pedsight.pipeline.cli import main; sys.exit(main())"]
@@ -31,7 +31,7 @@ def require(present, reason):
 
 @cache
 def street(seconds=0.0):
-    return Street().render(seconds)
+    return render(seconds)
 
 
 def write_video(
@@ -55,6 +55,10 @@ def write_video(
 
 def _matrix(stream):
     return "ITU709" if stream.codec_context.colorspace == 1 else None
+
+
+def untracked(detections):
+    return detections and [{key: value for key, value in box.items() if key != "track"} for box in detections]
 
 
 def read_video(path):

@@ -1,14 +1,23 @@
 """The files in configs/ and examples/ work as they stand, but for their cameras and ports."""
 
+import json
+import math
 import os
 import re
 import subprocess
 import sys
+from collections import defaultdict
 
+import cv2
+import numpy as np
 import pytest
 from cameras import PASSWORD, MjpegCamera, Sender
+from mcap.reader import make_reader
+from mcap_protobuf.decoder import DecoderFactory
+from pedsight.pipeline.demo.street import WALKERS
 from pedsight.pipeline.settings import RunSettings, checked, read_toml
-from support import ROOT, free_port, get, pedsight, read_video, until
+from playwright.sync_api import expect
+from support import ROOT, free_port, get, is_listening, pedsight, read_video, until
 
 
 def local_copy(name, folder, replacements):
@@ -52,6 +61,7 @@ def test_cameras_config(rtsp_server, stopping, start_run, tmp_path):
             until(lambda: seen.add(subscriber.stdout.readline()[:9]) or {"door ok [", "yard ok [", "desk lost"} <= seen)
         finally:
             subscriber.kill()
+    until(lambda: len(list(run.output.parent.glob("*.mp4"))) >= 3)
     assert b"desk is lost" in get(f"http://127.0.0.1:{page}/healthz").read()
     assert run.finish() == 1
     assert all(read_video(next(run.output.parent.glob(f"{name}-2*.mp4"))) for name in ("door", "yard", "desk"))
@@ -60,3 +70,45 @@ def test_cameras_config(rtsp_server, stopping, start_run, tmp_path):
 def test_the_example_that_pushes_frames():
     printed = subprocess.check_output([sys.executable, ROOT / "examples/push_frames.py"], text=True, timeout=120)
     assert len(re.findall(r"s: [2-6] people", printed)) > 10
+
+
+def test_vehicle_config(start_run, tmp_path, page):
+    port = free_port()
+    run = start_run("--config", local_copy("vehicle.toml", tmp_path, {":8080": f":{port}"}), jsonl=False)
+    until(lambda: is_listening(port))
+    page.goto(f"http://127.0.0.1:{port}")
+    expect(page.locator(".above")).to_be_visible(timeout=60_000)
+    expect(page.locator("#events")).to_contain_text("#2 appeared", timeout=20_000)
+    assert run.finish() == 0
+    topics = defaultdict(list)
+    with (run.output.parent / "drive.mcap").open("rb") as file:
+        for schema, channel, _, message in make_reader(
+            file, decoder_factories=[DecoderFactory()]
+        ).iter_decoded_messages():
+            topics[channel.topic, schema.name].append(message)
+    poses, boxes = (
+        topics["/demo/poses", "foxglove.PosesInFrame"],
+        topics["/demo/annotations", "foxglove.ImageAnnotations"],
+    )
+    records = [json.loads(one.message) for one in topics["/demo/records", "foxglove.Log"]]
+    frames = [one for one in records if one.get("status") == "ok"]
+    assert len(poses) == len(boxes) == len(frames)
+    assert [pose.position.x for pose in poses[-1].poses] == [one["distance"] for one in frames[-1]["tracks"]]
+    assert boxes[-1].points[0].points[0].x == frames[-1]["detections"][0]["x"]
+    true_x, true_z, _ = WALKERS[0].place(frames[-1]["time"])
+    assert min(math.dist((true_z, -true_x), (pose.position.x, pose.position.y)) for pose in poses[-1].poses) < 1.2
+    image = topics["/demo/image", "foxglove.CompressedImage"][-1]
+    assert cv2.imdecode(np.frombuffer(image.data, np.uint8), cv2.IMREAD_COLOR).shape == (450, 800, 3)
+    assert image.timestamp.ToNanoseconds() in [one.timestamp.ToNanoseconds() for one in poses]
+
+
+def test_counting_config(broker, start_run, tmp_path):
+    heard = broker.listen()
+    run = start_run(
+        "--config", local_copy("counting.toml", tmp_path, {":8080": ":0", ":1883": f":{broker.port}"}), jsonl=False
+    )
+    until(lambda: b"1" in heard["pedsight/street/lines/middle/forward"])
+    until(lambda: list(run.output.parent.glob("clips/street-*-crossed.mp4")))
+    assert run.finish() == 0
+    assert {"appeared", "entered", "crossed"} <= {json.loads(one)["event"] for one in heard["pedsight/street/events"]}
+    assert read_video(next(run.output.parent.glob("clips/*.mp4")))

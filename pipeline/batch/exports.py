@@ -1,26 +1,36 @@
 """One track's records as CSV, COCO JSON and MOT, beside its JSON Lines."""
 
 import shutil
-from operator import itemgetter
 from pathlib import Path
 
 import msgspec
 
 from ...stream.records import VERSION, Record
 from ...stream.sinks.base import Sink
-from ...stream.sinks.text import BOX_COLUMNS, Csv, JsonLines, LineFile, csv_lines
+from ...stream.sinks.text import Csv, JsonLines, LineFile, csv_lines
 
 
 class Mot(Sink):
-    """MOTChallenge's det.txt, in which frames and pixels count from 1."""
+    """MOTChallenge's text, in which frames and pixels count from 1. A box with no track has the identity -1."""
 
     def __init__(self, path: Path) -> None:
         self._file = LineFile(path)
 
     def write(self, record: Record) -> None:
         lines = [
-            (record["frame"] + 1, -1, round(x + 1, 2), round(y + 1, 2), w, h, score, -1, -1, -1)
-            for x, y, w, h, score in map(itemgetter(*BOX_COLUMNS), record["detections"] or ())
+            (
+                record["frame"] + 1,
+                box.get("track", -1),
+                round(box["x"] + 1, 2),
+                round(box["y"] + 1, 2),
+                box["w"],
+                box["h"],
+                box["score"],
+                -1,
+                -1,
+                -1,
+            )
+            for box in record.get("detections") or ()
         ]
         self._file.write(csv_lines(lines))
 
@@ -43,7 +53,7 @@ class Coco(Sink):
         self._image_count = self._box_count = 0
 
     def write(self, record: Record) -> None:
-        if record["status"] != "ok":
+        if record.get("status") != "ok":
             return
         image = {"id": record["frame"], "file_name": record.get("image", str(record["frame"]))}
         image |= {name: record[name] for name in ("width", "height", "time")}

@@ -1,42 +1,35 @@
 """The work for one file. It is the same in a local process and on a cluster."""
 
 import hashlib
-import threading
-from collections import deque
-from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from functools import cache
 from importlib.metadata import version
+from itertools import product
 from pathlib import Path
-
-import cv2
 
 from ...stream.errors import DamagedSource, InputError
 from ...stream.messages import Frame
 from ...stream.privacy import shown
-from ...stream.records import frame_record
+from ...stream.records import Record, event_record, frame_record
 from ...stream.sinks.video import Mp4
-from ...stream.sources.base import Capture, Source
+from ...stream.sources.base import Source
 from ...stream.sources.files import open_track
 from ...stream.sources.images import is_image
 from ..choice import Choice
-from ..drawing import draw_detections
-from ..results import as_records
+from ..drawing import draw_results
 from .clock import recording_start, time_in_tag
 from .discovery import Recording
 from .encounters import Encounters
+from .examiner import examiner
 from .exports import exports
 from .gps import embedded_route, logged_route
 from .store import Store, identity
 from .summary import FileSummary, Track
 
-Boxes = list[dict[str, float]]
-
 
 def settings_digest(choice: Choice, annotated: bool) -> str:
     settings = (version("pedsight"), identity(choice.model).digest, choice.load().search, choice.threshold, annotated)
+    settings += (choice.scene, choice.region)
     return hashlib.sha256(repr(settings).encode()).hexdigest()
 
 
@@ -69,46 +62,6 @@ class Job:
         return shown(str(error).removeprefix(f"{self.recording.path}: "))
 
 
-class _Examiner:
-    """Threads that each have their own detector. The kernels let go of the GIL, so one long file can use every core."""
-
-    def __init__(self, choice: Choice, threads: int) -> None:
-        cv2.setNumThreads(1)
-        self._choice, self._model, self._threads = choice, choice.load(), threads
-        self._pool = ThreadPoolExecutor(threads)
-        self._own = threading.local()
-
-    def _detect(self, capture: Capture) -> Boxes | None:
-        from ..contrast.steps import Steps  # numba is slow to import, and the parent has no need of it
-
-        if not hasattr(self._own, "steps"):
-            self._own.steps = Steps(self._model)
-        return as_records(self._own.steps.detect(capture.picture, self._choice.threshold)) if capture.picture else None
-
-    def examine(self, source: Source) -> Iterator[tuple[Capture, Boxes | None]]:
-        if self._threads == 1:
-            yield from ((capture, self._detect(capture)) for capture in source.captures())
-            return
-        pending: deque[tuple[Capture, Future[Boxes | None]]] = deque()
-        damage = None
-        try:
-            for capture in source.captures():
-                pending.append((capture, self._pool.submit(self._detect, capture)))
-                if len(pending) > 2 * self._threads:
-                    yield pending[0][0], pending.popleft()[1].result()
-        except (DamagedSource, InputError) as error:
-            damage = error
-        yield from ((capture, future.result()) for capture, future in pending)
-        if damage:
-            raise damage
-
-
-@cache
-def _examiner(choice: Choice, settings: str, threads: int) -> _Examiner:
-    """Kept from file to file. `settings` tells a changed model from the old one at the same path."""
-    return _Examiner(choice, threads)
-
-
 def run_job(job: Job) -> FileSummary:
     path = job.recording.path
     try:
@@ -130,38 +83,44 @@ def run_job(job: Job) -> FileSummary:
 
 
 def _examine_track(job: Job, source: Source, track: Track, draft: Path) -> None:
-    prefix = f"track{track.number}-" * (track.number > 1)
+    prefix, choice = f"track{track.number}-" * (track.number > 1), job.choice.for_source(source)
     source.name = shown(job.name.as_posix()) + f"#{track.number}" * (track.number > 1)
-    track.estimated_times, is_photo = source.estimated_times, is_image(job.name)
+    track.estimated_times, follower, record = source.estimated_times, choice.follower(), {}
     with ExitStack() as stack:
         sinks = [stack.enter_context(closing(sink)) for sink in exports(draft, prefix)]
-        encounters = stack.enter_context(closing(Encounters(draft, prefix, is_photo)))
-        copy = Mp4(str(draft / f"{prefix}annotated.mp4"), source) if job.annotated and not is_photo else None
+        encounters = stack.enter_context(closing(Encounters(draft, prefix, source.is_photos)))
+        copy = Mp4(str(draft / f"{prefix}annotated.mp4"), source) if job.annotated and not source.is_photos else None
+
+        def publish(*records: Record) -> None:
+            for sink, one in product(sinks, records):
+                sink.write(one)
+            for event in (one for one in records if one.get("event") == "left"):
+                encounters.end(event["track"])
+
         if copy:
             stack.callback(copy.close)
+        if follower:
+            stack.callback(lambda: publish(*(event_record(record, event) for event in follower.finish())))
         track.encounters = encounters.found
-        for index, (capture, boxes) in enumerate(_examiner(job.choice, job.settings, job.threads).examine(source)):
-            frame = Frame(
-                0,
-                capture.time,
-                0,
-                index,
-                capture.image and shown(capture.image),
-                dropped=capture.problem,
-                detections=boxes,
-            )
+        for index, (capture, boxes) in enumerate(examiner(choice, job.settings, job.threads).examine(source)):
+            frame, events = Frame(0, capture.time, 0, index, dropped=capture.problem, detections=boxes), []
+            frame.image = capture.image and shown(capture.image)
             if picture := capture.picture:
                 frame.width, frame.height = picture.width, picture.height
+                events = follower.follow(frame, picture) if follower else []
             record = frame_record(source, frame)
-            for sink in sinks:
-                sink.write(record)
-            track.frames, track.dropped = index + 1, track.dropped + (boxes is None)
-            track.seconds = max(track.seconds, round(capture.time + (not is_photo) / (source.frame_rate or 25), 3))
-            if picture and boxes is not None:
-                track.detections += len(boxes)
-                encounters.add(index, capture.time, picture, boxes)
+            publish(record, *(event_record(record, event) for event in events))
+            track.frames, track.dropped = index + 1, track.dropped + (not picture)
+            track.seconds = max(
+                track.seconds, round(capture.time + (not source.is_photos) / (source.frame_rate or 25), 3)
+            )
+            if picture:
+                track.detections += len(record["detections"])
+                encounters.add(record, picture)
                 if copy:
-                    draw_detections(drawn := picture.copy(), boxes)  # the decoder still needs its own planes
+                    draw_results(
+                        drawn := picture.copy(), record, choice.scene
+                    )  # the decoder still needs its own planes
                     copy.show(record, drawn)
 
 

@@ -11,9 +11,9 @@ from multiprocess.connection import Connection, Pipe, wait
 
 from ...stream.child import cause_of_exit, spawn
 from ...stream.errors import InputError, PedsightError
+from ...stream.extras import require
 from ...stream.worker import become_child
 from ..cores import MOST_WORKERS
-from ..extras import require
 from .job import Job, run_job
 from .summary import FileSummary
 

@@ -14,7 +14,8 @@ from .clock import drives
 from .summary import VERSION, FileSummary
 
 _FOLDER = Path(__file__).parent / "page"
-_COLUMNS = ("drive", "time", "file", "track", "start", "end", "people", "score", "latitude", "longitude", "clip")
+_COLUMNS = ("drive", "time", "file", "track", "person", "start", "end", "score", "distance", "ttc")
+_COLUMNS += ("latitude", "longitude", "clip", "clip_time")
 
 
 def _clock_time(seconds: float) -> str:
@@ -85,7 +86,7 @@ def overview(title: str, summaries: Sequence[FileSummary], passed_over: Sequence
         "problems": problems,
         "passed_over": list(passed_over),
         "drives": [_drive(*pair) for pair in grouped],
-        "encounters": sorted(encounters, key=lambda one: (one["time"], one["file"], one["track"])),
+        "encounters": sorted(encounters, key=lambda one: (one["time"], one["file"], one["track"], one["person"])),
     }
 
 

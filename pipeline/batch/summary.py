@@ -10,17 +10,20 @@ Clock = Literal["name", "tag", "gps", "file time"]
 
 
 class Encounter(Struct, kw_only=True):
-    """A stretch of time with pedestrians in sight. Times are seconds into the recording."""
+    """One person, from their first detection to their last. Times are seconds into the recording."""
 
+    person: int  # their `track` in the detections
     start: float
     end: float
     first_frame: int
     last_frame: int
-    people: int  # the most at once
-    score: float  # the highest
-    height: float  # of the tallest box, as a share of the frame's
+    score: float = 0  # the highest
+    height: float = 0  # of their tallest box, as a share of the frame's
+    distance: float | None = None  # this and the next: the least
+    ttc: float | None = None
     thumbnail: str  # beside the summary, like the clip
     clip: str | None = None
+    clip_time: float = 0  # where in the clip to start
     position: tuple[float, float] | None = None  # latitude and longitude
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..extras import require
+from ...stream.extras import require
 from .curves import REFERENCE_FPPI, Curve
 
 _FPPI_RANGE = (1e-3, 10)

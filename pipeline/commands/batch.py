@@ -18,6 +18,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("folder", type=Path, metavar="FOLDER", help="a memory card or an archive; it is only read")
     options.add_output(parser, "FOLDER", "gets report.html, and the detections of each file")
     options.add_detector(parser)
+    options.add_config(parser)
     parser.add_argument("--annotated", action="store_true", help="also write a full annotated copy of each video")
     parser.add_argument("--workers", type=int, default=usable_cores(), metavar="N", help="default: one a core")
     parser.add_argument("--scheduler", metavar="ADDRESS", help="run on this Dask cluster, which shares the file system")
@@ -40,7 +41,9 @@ def execute(args: Namespace) -> int:
         raise InputError(f"{args.output}: holds the recordings, so it cannot be the output")
     if args.workers < 1:
         raise InputError("--workers must be 1 or more")
-    choice, contents = options.chosen_detector(args), discover(folder, store.root)
+    choice, contents = options.chosen_detector(args, args.config), discover(folder, store.root)
+    if choice.scene.track is False:
+        raise InputError("a batch's encounters are tracks, so track cannot be false")
     settings = settings_digest(choice, args.annotated)
     if not contents.recordings:
         raise InputError(f"{args.folder}: holds no videos or photos")

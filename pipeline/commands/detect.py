@@ -13,6 +13,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("input", type=Path, metavar="INPUT")
     options.add_output(parser, "FILE.csv", "gets the columns image, x, y, w, h, score")
     options.add_detector(parser)
+    options.add_config(parser)
 
 
 def execute(args: Namespace) -> int:
@@ -24,11 +25,13 @@ def execute(args: Namespace) -> int:
     from ..results import as_records
     from ..terminal import tasks
 
-    source, choice = open_path(args.input), options.chosen_detector(args)
+    source, choice = open_path(args.input), options.chosen_detector(args, args.config)
     check_output(args.output, args.overwrite, [choice.model], [source])
     if args.output.suffix.lower() != ".csv":
         raise InputError(f"{args.output}: detect writes .csv files; `pedsight run` has other outputs")
-    detector = Detector.load(choice.model, min_height=choice.min_height, threshold=choice.threshold)
+    detector = Detector.load(
+        choice.model, min_height=choice.min_height, threshold=choice.threshold, region=choice.region
+    )
     frames = boxes = 0
     with closing(LineFile(args.output, csv_lines([("image", *BOX_COLUMNS)]))) as file, tasks(announce=False) as begin:
         advance = begin(source.name, source.frame_count)

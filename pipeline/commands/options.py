@@ -16,25 +16,37 @@ def add_model(parser: ArgumentParser, meaning: str = "a model made by `pedsight 
     which.add_argument("--model", metavar="FILE", help=meaning)
 
 
-def add_detector(parser: ArgumentParser) -> None:
-    add_model(parser)
+def add_min_height(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--min-height",
         type=float,
         metavar="PX",
-        help="smallest person searched for (default: the model's, 50 for fast)",
+        help="smallest person searched for (default: 50 for fast, 96 for paper)",
     )
+
+
+def add_detector(parser: ArgumentParser) -> None:
+    add_model(parser)
+    add_min_height(parser)
     parser.add_argument(
         "--threshold", type=float, metavar="P", help=f"least probability reported (default: {DEFAULT_THRESHOLD})"
     )
 
 
-def chosen_detector(args: Namespace) -> "Choice":
-    """From the options of `add_detector`."""
-    from ..choice import Choice
+def add_config(parser: ArgumentParser) -> None:
+    parser.add_argument("--config", type=Path, metavar="FILE.toml", help="settings; the command line overrides them")
 
-    threshold = DEFAULT_THRESHOLD if args.threshold is None else args.threshold
-    return Choice(chosen_model(args.preset, args.model).absolute(), args.min_height, threshold)
+
+def chosen_detector(args: Namespace, config: Path | None = None) -> "Choice":
+    """From the options of `add_detector`, and the detector and scene of a config."""
+    from ..choice import Choice
+    from ..settings import RunSettings, checked, read_config
+
+    given = checked(read_config(config), RunSettings)
+    chooser = args if args.preset or args.model else given
+    min_height = given.min_height if args.min_height is None else args.min_height
+    threshold = next(value for value in (args.threshold, given.threshold, DEFAULT_THRESHOLD) if value is not None)
+    return Choice(chosen_model(chooser.preset, chooser.model).absolute(), min_height, threshold).within(given.scene)
 
 
 def add_person_class(parser: ArgumentParser) -> None:

@@ -5,7 +5,6 @@ import socket
 import sys
 import time
 from argparse import ArgumentParser, Namespace
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...stream.errors import PedsightError
@@ -31,16 +30,17 @@ def add_arguments(parser: ArgumentParser) -> None:
         action="append",
         dest="outputs",
         metavar="OUTPUT",
-        help="x.mp4, x.jsonl, x.csv, - (JSON Lines), http://HOST:PORT (the page, the default), rtsp://, zmq+tcp://; "
-        "may be repeated",
+        help="x.mp4, x.jsonl, x.csv, x.mcap, - (JSON Lines), http://HOST:PORT (the page, the default), rtsp://, "
+        "zmq+tcp://, mqtt://; may be repeated",
     )
     options.add_detector(parser)
-    parser.add_argument("--config", type=Path, metavar="FILE.toml", help="settings; the command line overrides them")
+    options.add_config(parser)
     parser.add_argument(
         "--layout", choices=("staged", "fused"), help="a process a step (default), or all in each worker"
     )
     parser.add_argument("--workers", type=int, metavar="N", help="frames examined at once (default: one a core)")
     parser.add_argument("--max-frames", type=int, metavar="N", help="stop each source after this many")
+    parser.add_argument("--no-track", action="store_true", help="give boxes only, with no identities or events")
     parser.add_argument("--replay", action="store_true", help="play files at their own pace, as if live")
     parser.add_argument("--latency-budget", type=float, metavar="MS", help="for live sources (default: 200)")
     options.add_overwrite(parser)
@@ -56,10 +56,9 @@ def _default_page() -> str:
 
 
 def _settings(args: Namespace) -> "RunSettings":
-    from ..settings import RunSettings, checked, read_toml
+    from ..settings import RunSettings, checked, read_config
 
-    table = read_toml(args.config) if args.config else {}
-    checked(table, RunSettings, args.config)
+    table = read_config(args.config)
     if args.sources or not table.get("sources"):
         table["sources"] = [{"address": address} for address in args.sources or ["demo"]]
     given = {name: value for name, value in vars(args).items() if value is not None and value is not False}
@@ -67,6 +66,7 @@ def _settings(args: Namespace) -> "RunSettings":
         for name in {"preset", "model"} if args.preset or args.model else ():
             scope.pop(name, None)
         scope |= {name: given[name] for name in ("preset", "model", "min_height", "threshold") if name in given}
+        scope |= {"scene": scope.get("scene", {}) | {"track": False}} if args.no_track else {}
     for source in table["sources"]:
         source |= {"replay": True} if args.replay else {}
         source |= {"latency_budget_ms": args.latency_budget} if "latency_budget" in given else {}

@@ -132,7 +132,7 @@ def window_boxes(windows: np.ndarray, pyramid: Pyramid, features: Features, sear
     """The person's box in each window, as x, y, w, h in the frame."""
     zooms = pyramid.zooms[windows[:, 0]]
     middle = np.array([features.window_width, features.window_height]) / 2 - features.overhang
-    centres = (windows[:, 2:0:-1] * features.step + middle) * zooms
+    centres = (windows[:, 2:0:-1] * features.step + middle) * zooms + pyramid.corners[windows[:, 0]]
     sizes = zooms[:, 1:] * (features.person_height * search.aspect / pyramid.pixel_aspect, features.person_height)
     return np.hstack([centres - sizes / 2, sizes])
 

@@ -11,6 +11,7 @@ import numpy as np
 from ...stream.errors import InputError
 from ...stream.picture import Picture
 from ..buffers import Buffers
+from ..scene.region import Region
 from .channels import CellComputer, planes_shape
 from .settings import Features, Search
 
@@ -20,6 +21,7 @@ SLACK = 64  # bytes after the planes, for the lanes of a vector that fall past t
 
 class Level(NamedTuple):
     halvings: int  # of the frame, before it is resized to this level
+    rows: tuple[int, int]  # the part of that halved frame which is searched
     width: int
     height: int
     zoom_x: float  # frame pixels for each pixel of the level
@@ -38,7 +40,9 @@ class Pyramid(NamedTuple):
     window_count: int
     table: np.ndarray  # for kernels, a row a level: start, planes, columns, rows of windows, columns of windows
     zooms: np.ndarray  # levels x 2
-    pixel_aspect: float  # of the frame
+    corners: np.ndarray  # levels x 2: where each begins in the frame
+    height: int  # this and the next: of the frame
+    pixel_aspect: float
 
 
 def _halved(side: int, times: int) -> int:
@@ -47,25 +51,34 @@ def _halved(side: int, times: int) -> int:
 
 
 @lru_cache(maxsize=64)
-def plan(features: Features, search: Search, width: int, height: int, pixel_aspect: float = 1) -> Pyramid:
+def plan(
+    features: Features, search: Search, width: int, height: int, pixel_aspect: float = 1, region: Region | None = None
+) -> Pyramid:
     """Levels for people from the smallest height searched up to the height of the frame. Their pixels are square."""
     levels, start = [], 0
     reach = 2 * features.overhang
-    ratio = 2 ** (1 / search.scales_per_octave)
-    count = math.floor(math.log(height / search.min_height, ratio) + 0.5) + 1 if height else 0
-    for index in range(count):
-        zoom = search.min_height / features.person_height * 2 ** (index / search.scales_per_octave)
+    count = math.floor(math.log2(height / search.min_height) * search.scales_per_octave + 0.5) + 1
+    heights = [search.min_height * 2 ** (index / search.scales_per_octave) for index in range(count)]
+    bands = region.bands(width, height, pixel_aspect, heights) if region else [(0, height)] * count
+    for person, band in zip(heights, bands, strict=True):
+        if not band:
+            continue
+        zoom = person / features.person_height
         halvings = max(0, math.floor(math.log2(zoom) + 1e-9))
-        spanned = [_halved(side, halvings) << halvings for side in (width, height)]
+        rows = (
+            max(0, _halved(int(band[0]), halvings)),
+            min(_halved(int(band[1]), halvings) + 2, _halved(height, halvings)),
+        )
+        spanned = [_halved(width, halvings) << halvings, rows[1] - rows[0] << halvings]
         w, h = 2 * round(spanned[0] * pixel_aspect / zoom / 2), 2 * round(spanned[1] / zoom / 2)
         windows = (
             (h + reach - features.window_height) // features.step + 1,
             (w + reach - features.window_width) // features.step + 1,
         )
         if min(w, h, *windows) < 1:
-            break
+            continue
         shape = planes_shape(features, w + reach, h + reach)
-        levels.append(Level(halvings, w, h, spanned[0] / w, spanned[1] / h, start, shape, windows))
+        levels.append(Level(halvings, rows, w, h, spanned[0] / w, spanned[1] / h, start, shape, windows))
         start += math.prod(shape)
     if start > MAX_PLANE_BYTES:
         raise InputError(
@@ -74,7 +87,9 @@ def plan(features: Features, search: Search, width: int, height: int, pixel_aspe
         )
     table = np.array([(level.start, *level.shape[1:], *level.windows) for level in levels], np.int64).reshape(-1, 5)
     zooms = np.array([(level.zoom_x, level.zoom_y) for level in levels]).reshape(-1, 2)
-    return Pyramid(levels, start + SLACK, sum(math.prod(level.windows) for level in levels), table, zooms, pixel_aspect)
+    corners = np.array([(0, level.rows[0] << level.halvings) for level in levels]).reshape(-1, 2)
+    window_count = sum(math.prod(level.windows) for level in levels)
+    return Pyramid(levels, start + SLACK, window_count, table, zooms, corners, height, pixel_aspect)
 
 
 class PyramidComputer:
@@ -92,7 +107,9 @@ class PyramidComputer:
             while halvings < level.halvings:
                 halvings += 1
                 octave = self._halve(octave, halvings)
-            colours = self.resize(octave, level.width, level.height)
+            (top, bottom), step = level.rows, self.features.chroma_step
+            band = [octave[0][top:bottom], *(colour[top // step : bottom // step] for colour in octave[1:])]
+            colours = self.resize(band, level.width, level.height)
             self.cells.compute(colours, self.features.overhang, level.planes(flat))
 
     def colours(self, picture: Picture) -> Sequence[np.ndarray]:

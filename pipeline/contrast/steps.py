@@ -7,6 +7,7 @@ from ...stream.picture import Picture
 from ..buffers import Buffers
 from ..detections import Detections
 from ..nms import suppress
+from ..scene.region import Region
 from .cascade import Cascade, window_boxes
 from .model import Model
 from .pyramid import Pyramid, PyramidComputer, plan
@@ -15,8 +16,8 @@ from .pyramid import Pyramid, PyramidComputer, plan
 class Steps:
     """Each step's result depends on its arguments alone. Not for two threads at once: the steps reuse memory."""
 
-    def __init__(self, model: Model) -> None:
-        self.model = model
+    def __init__(self, model: Model, region: Region | None = None) -> None:
+        self.model, self._region = model, region
         self._computer = PyramidComputer(model.features)
         self._cascade = Cascade(model.features, model.trees)
         self._buffers = Buffers()
@@ -32,7 +33,7 @@ class Steps:
         return self.score(planes, pyramid), pyramid
 
     def pyramid(self, frame: Picture | Frame) -> Pyramid:
-        return plan(self.model.features, self.model.search, frame.width, frame.height, frame.pixel_aspect)
+        return plan(self.model.features, self.model.search, frame.width, frame.height, frame.pixel_aspect, self._region)
 
     def channels(self, picture: Picture, planes: np.ndarray) -> None:
         """Fill `planes`, of at least the pyramid's `byte_count`."""
@@ -57,4 +58,7 @@ class Steps:
     def nms(self, windows: np.ndarray, pyramid: Pyramid, threshold: float) -> Detections:
         _, merged = self.merge(windows, pyramid)
         scores = self.model.calibration.probabilities(merged.scores)
-        return Detections(merged.boxes[scores >= threshold], scores[scores >= threshold])
+        wanted = np.flatnonzero(scores >= threshold)
+        if self._region:
+            wanted = wanted[self._region.holds(merged.boxes[wanted], pyramid.height)]
+        return Detections(merged.boxes[wanted], scores[wanted])

@@ -6,7 +6,7 @@ from itertools import count
 from ...stream.picture import Picture
 from ...stream.sources.base import Capture, Source
 from ...stream.sources.replay import Replay
-from .street import Street
+from .street import render
 
 _RATE = 25
 
@@ -15,9 +15,8 @@ class _Frames(Source):
     name, frame_rate = "demo", _RATE
 
     def captures(self) -> Iterator[Capture]:
-        street = Street()
         for index in count():
-            yield Capture(Picture.from_bgr(street.render(index / _RATE)), index / _RATE)
+            yield Capture(Picture.from_bgr(render(index / _RATE)), index / _RATE)
 
 
 class Demo(Replay):

@@ -1,7 +1,9 @@
 """A street seen by a pinhole camera, with people walking on it. Lengths are metres; z points away from the camera."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import cv2
 import numpy as np
@@ -25,12 +27,16 @@ class Walker:
     height: float
     looks: Looks
 
-    def place(self, time: float) -> tuple[float, float, float]:
-        """x, z, and the share of the motion that is to the right."""
+    def place(self, time: float, travelled: float = 0) -> tuple[float, float, float]:
+        """x and z from a camera that has `travelled` up the street, and the rightward share of the motion."""
         (x0, z0), (x1, z1), length = self.start, self.end, math.dist(self.start, self.end)
         trip = 2 * (self.head_start + self.speed * time / (2 * length)) % 2
         along = min(trip, 2 - trip)
-        return x0 + along * (x1 - x0), z0 + along * (z1 - z0), math.copysign(1, 1 - trip) * (x1 - x0) / length
+        return (
+            x0 + along * (x1 - x0),
+            z0 + along * (z1 - z0) - travelled,
+            math.copysign(1, 1 - trip) * (x1 - x0) / length,
+        )
 
 
 _PALE, _BROWN, _DARK = (140, 165, 210), (85, 115, 160), (30, 34, 42)
@@ -47,22 +53,26 @@ def _project(x: float, up: float, z: float) -> tuple[float, float]:
     return WIDTH / 2 + FOCAL * x / z, HORIZON + FOCAL * (CAMERA_HEIGHT - up) / z
 
 
-def person_boxes(time: float) -> np.ndarray:
+def person_boxes(time: float, walkers: Sequence[Walker] = WALKERS, travelled: float = 0) -> np.ndarray:
     """Where the walkers truly are, as x, y, w, h."""
     boxes = []
-    for walker in WALKERS:
-        x, z, _ = walker.place(time)
+    for walker in walkers:
+        x, z, _ = walker.place(time, travelled)
         (middle, top), height = _project(x, walker.height, z), FOCAL * walker.height / z
         boxes.append((middle - 0.205 * height, top, 0.41 * height, height))
     return np.array(boxes)
 
 
-def _backdrop(random: np.random.Generator) -> np.ndarray:
+@lru_cache(maxsize=1)
+def _backdrop(travelled: float) -> np.ndarray:
+    random = np.random.default_rng(1)
     sky = np.linspace((222, 184, 140), (238, 228, 216), HEIGHT // 2).astype(np.uint8)
     bgr = cv2.resize(np.vstack([sky, sky[::-1]])[:, None], (WIDTH, HEIGHT))
 
     def face(colour: Colour | np.ndarray, *corners: tuple[float, float, float]) -> None:
-        outline = np.rint(16 * np.array([_project(*corner) for corner in corners])).astype(np.int32)
+        outline = np.rint(16 * np.array([_project(x, up, max(z - travelled, 1)) for x, up, z in corners])).astype(
+            np.int32
+        )
         cv2.fillPoly(bgr, [outline], [float(channel) for channel in colour], cv2.LINE_AA, 4)
 
     def ground(colour: Colour, left: float, right: float, near: float, far: float) -> None:
@@ -87,24 +97,18 @@ def _backdrop(random: np.random.Generator) -> np.ndarray:
             for floor in np.arange(2.6, top - 1.6, 2.6).tolist():
                 for z in (near + 0.8, near + 3.6, near + 6.4):
                     wall(light * np.array((150, 128, 108)), side * _WALL, floor, floor + 1.3, z, z + 1.8)
-    return cv2.add(
-        bgr, cv2.GaussianBlur(random.normal(0, 6, bgr.shape[:2]), (0, 0), 1)[..., None].repeat(3, 2), dtype=cv2.CV_8U
-    )
+    grain = cv2.GaussianBlur(random.normal(0, 6, bgr.shape[:2]), (0, 0), 1)
+    bgr = cv2.add(bgr, grain[..., None].repeat(3, 2), dtype=cv2.CV_8U)
+    cv2.rectangle(bgr, (0, HEIGHT - 28), (WIDTH, HEIGHT), (30, 26, 24), cv2.FILLED)
+    caption = "SYNTHETIC DEMO: a generated street, examined by the real detector"
+    return cv2.putText(bgr, caption, (10, HEIGHT - 9), cv2.FONT_HERSHEY_SIMPLEX, 0.5, (240, 240, 240), 1, cv2.LINE_AA)
 
 
-class Street:
-    def __init__(self) -> None:
-        self._backdrop = _backdrop(np.random.default_rng(1))
-        cv2.rectangle(self._backdrop, (0, HEIGHT - 28), (WIDTH, HEIGHT), (30, 26, 24), cv2.FILLED)
-        caption = "SYNTHETIC DEMO: a generated street, examined by the real detector"
-        cv2.putText(
-            self._backdrop, caption, (10, HEIGHT - 9), cv2.FONT_HERSHEY_SIMPLEX, 0.5, (240, 240, 240), 1, cv2.LINE_AA
-        )
-
-    def render(self, time: float) -> np.ndarray:
-        bgr = self._backdrop.copy()
-        for walker in sorted(WALKERS, key=lambda walker: -walker.place(time)[1]):
-            x, z, sideways = walker.place(time)
-            phase = 2 * math.pi * walker.speed * time / _STEP_PAIR
+def render(time: float, walkers: Sequence[Walker] = WALKERS, travelled: float = 0) -> np.ndarray:
+    bgr = _backdrop(travelled).copy()
+    for walker in sorted(walkers, key=lambda walker: -walker.place(time)[1]):
+        x, z, sideways = walker.place(time, travelled)
+        phase = 2 * math.pi * walker.speed * time / _STEP_PAIR
+        if z > 1:
             draw_person(bgr, *_project(x, 0, z), FOCAL * walker.height / z, phase, sideways, walker.looks)
-        return cv2.GaussianBlur(bgr, (3, 3), 0.6, bgr)  # a lens
+    return cv2.GaussianBlur(bgr, (3, 3), 0.6, bgr)  # a lens

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...stream.errors import InputError, PedsightError
+from ...stream.extras import require
 from ...stream.outputs import check_output
-from ..extras import require
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

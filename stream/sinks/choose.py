@@ -1,22 +1,29 @@
 """From the outputs that the user named to sinks, checked before any work starts."""
 
-import re
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
 from ..errors import InputError
-from ..outputs import check_output
+from ..extras import require
+from ..outputs import check_output, file_name_part
 from ..privacy import shown
 from ..sources.base import Source
 from .base import Sink
+from .clips import ClipFolder, Clips, ClipSettings
 from .text import Csv, JsonLines
 from .video import Mp4, Rtsp
 
 
 def open_sinks(
-    outputs: Sequence[str], sources: Sequence[Source], overwrite: bool, segment_seconds: float, inputs: Sequence[Path]
+    outputs: Sequence[str],
+    sources: Sequence[Source],
+    *,
+    overwrite: bool,
+    segment_seconds: float,
+    clips: ClipSettings | None,
+    inputs: Sequence[Path],
 ) -> list[Sink]:
     """`inputs` are the files that the run reads besides its sources."""
     makers: dict[str | Path, Callable[[], Sink]] = {}
@@ -34,7 +41,7 @@ def open_sinks(
             if len(sources) > 1 and "{source}" not in output:
                 raise InputError(f"{shown(output)}: with several sources, a video output's name must hold {{source}}")
             for source in sources:
-                name = output.replace("{source}", re.sub(r"[^\w.-]+", "_", source.name).strip("._") or "_")
+                name = output.replace("{source}", file_name_part(source.name))
                 if kind == ".mp4":
                     add(Path(name), partial(Mp4, name, source, segment_seconds))
                 else:
@@ -51,10 +58,20 @@ def open_sinks(
             from .publisher import Publisher
 
             add(output, partial(Publisher, output))
+        elif kind in ("mqtt", "mqtts"):
+            from .mqtt import Mqtt
+
+            add(output, partial(Mqtt, output, [source.name for source in sources]))
+        elif kind == ".mcap":
+            robotics = require(f"{__package__}.robotics", "an .mcap output", "robotics")
+            add(Path(output), partial(robotics.Mcap, Path(output)))
         else:
-            raise InputError(
-                f"{shown(output)}: unknown kind of output; use .mp4, .jsonl, .csv, -, http://, rtsp:// or zmq+tcp://"
-            )
+            known = ".mp4, .jsonl, .csv, .mcap, -, http://, rtsp://, zmq+tcp:// or mqtt://"
+            raise InputError(f"{shown(output)}: unknown kind of output; use {known}")
+    if clips:
+        folder = ClipFolder(clips)
+        for source in sources:
+            add(f"clips of {source.name}", partial(Clips, clips, folder, source))
     with ExitStack() as opened:
         sinks = []
         for make in makers.values():

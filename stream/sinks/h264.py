@@ -1,5 +1,6 @@
 """Encodes pictures as H.264 that browsers and RTSP clients play."""
 
+from collections.abc import Callable
 from fractions import Fraction
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from av.video.frame import PictureType
 from ..picture import Picture
 from .sound import Soundtrack
 
+# An MP4 in fragments is playable as far as it was written, whatever then happens to us.
+FRAGMENTED = {"movflags": "empty_moov+default_base_moof", "frag_duration": "1000000", "flush_packets": "1"}
 _TICKS = 90_000  # a second
 _BT601, _LIMITED_RANGE = 6, 1  # AVCOL_SPC_SMPTE170M, AVCOL_RANGE_MPEG
 
@@ -27,9 +30,13 @@ class Encoder:
         live: bool,
         sound: tuple[Path, float] | None = None,
         quick: bool = False,
+        deliver: Callable[[av.Packet], None] | None = None,
     ) -> None:
-        """`quick` is for small previews: the least work, on the caller's thread."""
-        self._container = container
+        """`quick` is for small previews: the least work, on the caller's thread.
+
+        With `deliver`, packets go there, and the container only sets the encoder up for its format.
+        """
+        self._container, self._deliver = container, deliver or container.mux
         self._size = (max(2, first.width & ~1), max(2, first.height & ~1))
         rate = Fraction(frame_rate or 30).limit_denominator(1001)
         # No B-frames: they add delay, and WebRTC and many RTSP clients cannot play them.
@@ -48,6 +55,7 @@ class Encoder:
         context.thread_count = 1 if quick else 0
         context.sample_aspect_ratio = Fraction(first.pixel_aspect).limit_denominator(1000)
         self._sound = Soundtrack(container, *sound) if sound else None
+        container.start_encoding()
         self._keyframe_ticks = _TICKS * (1 if live else 5)  # a viewer who joins waits for one
         self._frame_ticks = round(_TICKS / rate)
         self._start: float | None = None
@@ -76,7 +84,7 @@ class Encoder:
     def _mux(self, frame: av.VideoFrame | None) -> None:
         for packet in self._stream.encode(frame):
             packet.duration = self._frame_ticks  # only the last one's counts; without it players skip that frame
-            self._container.mux(packet)
+            self._deliver(packet)
 
     def _fitted(self, picture: Picture) -> Picture:
         """A picture of another size is scaled to fit, with black bars."""

@@ -74,6 +74,8 @@ class Csv(Sink):
         self._file = LineFile(path, csv_lines([("image", *BOX_COLUMNS, "source", "time", "status")]))
 
     def write(self, record: Record) -> None:
+        if record["type"] == "event":
+            return self._file.write(b"")
         image = record.get("image", record.get("frame"))
         tail = (record["source"], record["time"], record.get("status") or record["state"])
         boxes = record["detections"] if record.get("status") == "ok" else [{}]

@@ -9,12 +9,13 @@ import av
 from av.container import OutputContainer
 from av.error import FFmpegError
 
+from ..outputs import unused_path
 from ..picture import Picture
 from ..privacy import shown, with_credentials
 from ..records import Record
 from ..sources.base import Source
 from .base import Sink, Wish
-from .h264 import Encoder
+from .h264 import FRAGMENTED, Encoder
 
 _RETRY_AFTER = 1.0  # seconds
 
@@ -79,27 +80,15 @@ class Mp4(_Video):
         now = f"{datetime.now(UTC):%Y%m%dT%H%M%SZ}"
         path = Path(self.name.replace("{time}", now) if self._segment_seconds else self.name)
         if self._segment_seconds or self._opened:
-            path = _unused(path)  # after a full disk, too, what was recorded before must stay
+            path = unused_path(path)  # after a full disk, too, what was recorded before must stay
         self._opened = True
-        if self._source.live or self._segment_seconds:
-            # Fragments are playable as soon as they are written, whatever then happens to us.
-            options = {"movflags": "empty_moov+default_base_moof", "frag_duration": "1000000", "flush_packets": "1"}
-        else:
-            options = {"movflags": "faststart"}
+        options = FRAGMENTED if self._source.live or self._segment_seconds else {"movflags": "faststart"}
         return av.open(f"file:{path}", "w", "mp4", container_options=options)
 
     def show(self, record: Record, picture: Picture) -> None:
         if self._encoder and self._segment_seconds and self._encoder.seconds >= self._segment_seconds:
             self.close()
         super().show(record, picture)
-
-
-def _unused(path: Path) -> Path:
-    candidate, number = path, 1
-    while candidate.is_file() and candidate.stat().st_size:
-        number += 1
-        candidate = path.with_stem(f"{path.stem}-{number}")
-    return candidate
 
 
 class Rtsp(_Video):

@@ -25,7 +25,7 @@ from .jpeg import to_jpeg
 from .metrics import to_metrics
 
 _FOLDER = Path(__file__).parent / "page"
-_FILES = {"/": "index.html", "/page.css": "page.css", "/page.js": "page.js"}
+_FILES = {"/": "index.html", "/page.css": "page.css", "/page.js": "page.js", "/scene.js": "scene.js"}
 _HEADERS = {
     "Cache-Control": "no-store",
     "Content-Security-Policy": "default-src 'self'; img-src 'self' blob: data:; frame-ancestors 'none'",
@@ -33,6 +33,7 @@ _HEADERS = {
     "Referrer-Policy": "no-referrer",
     "X-Content-Type-Options": "nosniff",
 }
+_EVENTS_SHOWN = 30
 _PICTURE_WAIT = 2.0  # seconds
 _STILL_WATCHING = 0.5  # seconds between two of a viewer's requests
 _LEAST_TOKEN_LENGTH = 16
@@ -44,6 +45,7 @@ class _Camera:
 
     def __init__(self) -> None:
         self.jpeg = b""
+        self.latest: Record = {}
         self.changed = asyncio.Event()
         self.viewers = 0
         self.last_asked = -_STILL_WATCHING
@@ -84,6 +86,7 @@ class Page(Sink):
             self.link += f"?token={self._token}"
         self._cameras = {name: _Camera() for name in source_names}
         self._status, self._updated = Status(), None
+        self._events: list[Record] = []  # newest first
         self._loop = asyncio.new_event_loop()
         self._runner = web.AppRunner(self._application(), access_log=None, shutdown_timeout=0.1)
         self._loop.run_until_complete(self._runner.setup())
@@ -94,6 +97,12 @@ class Page(Sink):
     def wants(self, source: str) -> Wish:
         camera = self._cameras[source]
         return "annotated" if camera.viewers or time.monotonic() < camera.last_asked + _STILL_WATCHING else None
+
+    def write(self, record: Record) -> None:
+        if record["type"] == "event":
+            self._events = [record, *self._events[: _EVENTS_SHOWN - 1]]
+        elif record.get("status") == "ok":
+            self._cameras[record["source"]].latest = record
 
     def show(self, record: Record, picture: Picture) -> None:
         if (camera := self._cameras[record["source"]]).viewers:
@@ -150,7 +159,8 @@ class Page(Sink):
         return web.FileResponse(_FOLDER / _FILES[request.path])
 
     async def _get_status(self, _: web.Request) -> web.Response:
-        return web.Response(body=msgspec.json.encode(self._status), content_type="application/json")
+        recent = {"frames": [camera.latest for camera in self._cameras.values()], "events": self._events}
+        return web.Response(body=msgspec.json.encode(vars(self._status) | recent), content_type="application/json")
 
     async def _metrics(self, _: web.Request) -> web.Response:
         return web.Response(body=to_metrics(self._status), headers={"Content-Type": CONTENT_TYPE_LATEST})

@@ -30,6 +30,7 @@ class Source(ABC):
     timeout = 5.0  # seconds for opening and for each read, if live
     frame_count: int | None = None  # as declared, for progress
     frame_rate: float | None = None
+    is_photos = False  # pictures that need have nothing to do with each other
     estimated_times = False  # worked out from the frame rate, since the timestamps are lost
     track_count = 1  # video tracks in its file
     created: str | None = None  # its file's creation_time tag

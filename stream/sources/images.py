@@ -47,7 +47,7 @@ def read_image(path: Path) -> np.ndarray:
 
 
 class Images(Source):
-    frame_rate = FALLBACK_RATE
+    frame_rate, is_photos = FALLBACK_RATE, True
 
     def __init__(self, path: Path) -> None:
         self.name = shown(path.resolve().name if path.is_dir() else path.name)

@@ -4,7 +4,7 @@ import pytest
 from pedsight.pipeline import Detector, LiveDetector
 from pedsight.pipeline.results import as_records
 from pedsight.stream.errors import InputError, PedsightError
-from support import street, until
+from support import street, until, untracked
 
 
 def test_pushed_frames_come_back_in_order_with_their_own_times_and_none_is_lost():
@@ -21,7 +21,7 @@ def test_pushed_frames_come_back_in_order_with_their_own_times_and_none_is_lost(
     (front,), rear = (
         [r for r in records if r["type"] == "frame" and r["source"] == name] for name in ("front", "rear")
     )
-    assert (front["time"], front["detections"]) == (1e9 + 0.25, as_records(Detector.load().detect(street())))
+    assert (front["time"], untracked(front["detections"])) == (1e9 + 0.25, as_records(Detector.load().detect(street())))
     assert [(record["frame"], record["time"]) for record in rear] == [(number, 100 + number) for number in numbers]
     assert {record["status"] for record in rear} == {"ok", "dropped"}
 

@@ -11,7 +11,7 @@ from pedsight.stream.sources.settings import SourceSettings
 
 
 def camera_feed():
-    return Feed(open_source(SourceSettings(address="rtsp://127.0.0.1:1/never-opened")), range(4))
+    return Feed(open_source(SourceSettings(address="rtsp://127.0.0.1:1/never-opened")), None, range(4))
 
 
 def capture(feed, stamp, at):
@@ -34,7 +34,7 @@ def test_whatever_happens_each_frame_comes_out_once_in_order_and_each_slot_comes
             feed.finish(working.pop(number % len(working)))
         elif working:
             feed.drop(working.pop(number % len(working)), "worker failed")
-        for frame, record in feed.in_order():
+        for frame, record, _ in feed.in_order():
             feed.release(frame)
             out.append(record["frame"])
         assert len(feed.waiting) <= 1
@@ -56,4 +56,4 @@ def test_a_frame_that_cannot_make_its_budget_is_skipped_but_never_two_in_a_row()
     capture(feed, 0, time.time() - 0.1)
     assert feed.next_for_work() is None
     assert capture(feed, 1, time.time() - 0.1) is feed.next_for_work()
-    assert [record["reason"] for _, record in feed.in_order()] == ["too old"]
+    assert [record["reason"] for _, record, _ in feed.in_order()] == ["too old"]

@@ -16,12 +16,19 @@ const length = (seconds) => {
   return minutes ? `${minutes} min ${Math.floor(seconds % 60)} s` : `${seconds.toFixed(1)} s`;
 };
 const when = (one) => clock(one.time) + (one.estimated ? " (estimated)" : "");
-const what = (one) => `${plural(one.people, "person", "people")} · ${length(one.end - one.start)} · score ${one.score.toFixed(2)}`;
-const where = (one) => `${one.file}${one.track > 1 ? `, track ${one.track}` : ""} at ${length(one.start)}`;
+const what = (one) =>
+  [
+    one.clip && `${length(one.end - one.start)} in sight`,
+    one.distance !== null && `nearest ${one.distance.toFixed(1)} m`,
+    `score ${one.score.toFixed(2)}`,
+  ]
+    .filter(Boolean)
+    .join(" · ");
+const where = (one) => `#${one.person} in ${one.file}${one.track > 1 ? `, track ${one.track}` : ""} at ${length(one.start)}`;
 
 function play(one) {
   const media = one.clip
-    ? make("video", { src: link(one.clip), controls: true, autoplay: true, muted: true, loop: true, playsInline: true })
+    ? make("video", { src: `${link(one.clip)}#t=${one.clip_time}`, controls: true, autoplay: true, muted: true, loop: true, playsInline: true })
     : make("img", { src: link(one.thumbnail), alt: "" });
   $(".media").replaceChildren(media);
   const place = one.latitude === null ? "" : `\nPosition ${one.latitude.toFixed(5)}, ${one.longitude.toFixed(5)}`;
@@ -43,17 +50,18 @@ function paint(canvas, drive) {
     pen.fillRect(Math.min(from * scale, width - 2), top * height, Math.max(2, seconds * scale - gap), (bottom - top) * height);
   };
   for (const file of drive.files) bar(file.from, file.seconds, 0.8, 1, file.damaged ? "--bad" : "--line", 2);
-  for (const one of drive.encounters) bar(one.drive_time, one.end - one.start, 0.5 - Math.min(one.people, 5) / 10, 0.72, "--mark", 1);
+  for (const one of drive.encounters) bar(one.drive_time, one.end - one.start, 0.55 * (1 - Math.min(1, 1.5 * one.height)), 0.72, "--mark", 1);
 }
 
 const painter = new IntersectionObserver((entries) => {
   for (const { target, isIntersecting } of entries) if (isIntersecting) paint(target.querySelector("canvas"), target.drive);
 });
 for (const drive of data.drives) drive.encounters = [];
+for (const one of data.encounters) one.seconds = one.end - one.start;
 for (const one of data.encounters) data.drives[one.drive - 1].encounters.push(one);
 for (const drive of data.drives) {
   const facts = [length(drive.seconds), plural(drive.files.length, "file"), plural(drive.encounters.length, "encounter")];
-  const canvas = make("canvas", { title: "Green: encounters, taller with more people. Below: the files; red if damaged." });
+  const canvas = make("canvas", { title: "Green: encounters, taller when nearer. Below: the files; red if damaged." });
   canvas.onclick = (event) => {
     const time = (event.offsetX / canvas.clientWidth) * drive.seconds;
     const distance = (one) => Math.max(one.drive_time - time, time - one.drive_time - one.end + one.start);

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from ....stream.errors import InputError
+from ....stream.extras import require
 from ....stream.sources.seq import SeqFile
-from ...extras import require
 from ..dataset import Dataset, joined
 from ..footage import Shot
 from ..labels import Labels, from_one_based

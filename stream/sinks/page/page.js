@@ -9,6 +9,7 @@ function addCard(position) {
   const card = document.querySelector("#camera").content.firstElementChild.cloneNode(true);
   document.querySelector("#cameras").append(card);
   watch(card, position);
+  enableDrawing(card);
   return card;
 }
 
@@ -36,11 +37,14 @@ function showState(card, state, reason) {
   card.querySelector(".blind").textContent = isSeeing(card) ? "" : `Not watching\n${reason ?? ""}`;
 }
 
-function showSource(card, source) {
+function showSource(card, source, frame) {
   const set = (selector, text) => (card.querySelector(selector).textContent = text);
   const drops = Object.entries(source.dropped);
   const dropped = drops.reduce((sum, [, number]) => sum + number, 0);
   showState(card, source.state ?? "file", source.reason);
+  card.frame = frame;
+  card.querySelector(".tools").hidden = !frame.width;
+  showFromAbove(card.querySelector(".above"), frame, isSeeing(card));
   set("h2", source.name);
   card.querySelector("img").alt = `${source.name}, with a box around each pedestrian`;
   set(".people", source.people ?? "–");
@@ -62,8 +66,10 @@ function showSource(card, source) {
   );
 }
 
-function show({ sources, outputs, restarts }) {
-  sources.forEach((source, position) => showSource((cards[position] ??= addCard(position)), source));
+function show({ sources, outputs, restarts, frames, events }) {
+  sources.forEach((source, position) => showSource((cards[position] ??= addCard(position)), source, frames[position]));
+  document.querySelector("aside").hidden = !events.length;
+  document.querySelector("#events").replaceChildren(...events.map((event) => item(describe(event))));
   cards.splice(sources.length).forEach((card) => card.remove());
   const replaced = Object.values(restarts).reduce((sum, number) => sum + number, 0);
   let summary = sources.length ? `${cards.filter(isSeeing).length} of ${sources.length} being watched` : "Starting…";
@@ -81,9 +87,10 @@ function show({ sources, outputs, restarts }) {
       document.querySelector("#summary").textContent = "No answer from pedsight";
       for (const card of cards) {
         showState(card, "offline", "no answer from pedsight");
+        card.querySelector(".above").hidden = true;
         card.querySelectorAll("dd").forEach((figure) => (figure.textContent = "–"));
       }
     }
-    await pause(500);
+    await pause(250);
   }
 })();

@@ -29,6 +29,7 @@ from support import (
     refusal,
     street,
     until,
+    untracked,
     write_video,
 )
 
@@ -84,19 +85,20 @@ def test_the_summary_has_the_drive_its_encounters_and_what_went_wrong(results):
     assert [one["file"] for one in summary["problems"]] == [LAST, "broken.mp4"]
     assert len(summary["passed_over"]) == 6
     assert [one["file"] for one in summary["drives"][0]["files"]] == [FIRST, "Event/20260304_120000.MP4", SECOND, LAST]
-    assert [
-        (one["time"][11:], one["file"], one["track"], one["end"], one["estimated"]) for one in summary["encounters"][:4]
-    ] == [
-        ("12:00:00.000", FIRST, 1, 0.36, False),
-        ("12:00:03.000", FIRST, 1, 3.96, False),
-        ("12:00:04.000", SECOND, 2, 0.96, False),
-        ("12:00:05.000", LAST, 1, 0.76, True),
+    encounters = summary["encounters"]
+    assert sorted({(one["time"][11:19], one["file"], one["track"], one["estimated"]) for one in encounters})[:4] == [
+        ("12:00:00", FIRST, 1, False),
+        ("12:00:03", FIRST, 1, False),
+        ("12:00:04", SECOND, 2, False),
+        ("12:00:05", LAST, 1, True),
     ]
-    assert read_video(results / summary["encounters"][1]["clip"])[-1][0] == pytest.approx(
-        1.9, abs=0.15
-    )  # with its lead-in
+    lines = read_lines(results / "files" / FIRST / "detections.jsonl")
+    tracked = {box["track"] for line in lines for box in line["detections"] if "track" in box}
+    assert {one["person"] for one in encounters if one["file"] == FIRST} == tracked
+    later = next(one for one in encounters if one["start"] >= 3)
+    assert read_video(results / later["clip"])[-1][0] == pytest.approx(1.9, abs=0.15)  # with its lead-in
     places = json.loads((results / "encounters.geojson").read_text())["features"]
-    assert [one["geometry"]["coordinates"] for one in places] == [[7, 50.0], [7, 50.3]]
+    assert [places[n]["geometry"]["coordinates"] for n in (0, -1)] == [[7, 50.0], [7, pytest.approx(50.3, abs=0.01)]]
     assert f"'{NASTY}" in {row["file"] for row in csv.DictReader((results / "encounters.csv").read_text().splitlines())}
 
 
@@ -104,7 +106,7 @@ def test_each_export_holds_the_detections_of_the_python_api(card, results):
     folder, detector = results / "files" / FIRST, Detector.load()
     expected = [as_records(detector.detect(capture.picture)) for capture in open_path(card / FIRST).captures()]
     rows = np.array([(index, *box.values()) for index, boxes in enumerate(expected) for box in boxes])
-    assert [line["detections"] for line in read_lines(folder / "detections.jsonl")] == expected
+    assert [untracked(line["detections"]) for line in read_lines(folder / "detections.jsonl")] == expected
     assert np.array_equal(np.loadtxt(folder / "detections.csv", delimiter=",", skiprows=1, usecols=range(6)), rows)
     mot = np.loadtxt(folder / "detections.mot.txt", delimiter=",", usecols=(0, 2, 3, 4, 5, 6))
     assert np.allclose(mot, rows + np.array([1, 1, 1, 0, 0, 0]))
@@ -119,7 +121,7 @@ def test_in_a_browser_names_stay_text_and_clips_play(results, page):
     page.on("request", lambda request: requests.append(request.url))
     page.goto((results / "report.html").as_uri())
     expect(page.locator("#problems")).to_contain_text("broken.mp4")
-    card = page.locator(".encounter", has_text=NASTY)
+    card = page.locator(".encounter", has_text=NASTY).first
     expect(card.locator("img")).to_have_js_property("naturalWidth", 480)
     card.click()
     until(lambda: page.evaluate("document.querySelector('video').currentTime") > 0.05, 20)
@@ -133,7 +135,7 @@ def test_in_a_browser_names_stay_text_and_clips_play(results, page):
 def test_a_report_of_5000_encounters_builds_only_what_is_in_view(page, tmp_path):
     encounters = [
         Encounter(
-            start=n, end=n + 0.5, first_frame=0, last_frame=0, people=n + 1, score=0.9, height=0.1, thumbnail="a.jpg"
+            start=n, end=n + n / 10, first_frame=0, last_frame=0, person=n, score=0.9, height=0.1, thumbnail="a.jpg"
         )
         for n in range(50)
     ]
@@ -148,8 +150,8 @@ def test_a_report_of_5000_encounters_builds_only_what_is_in_view(page, tmp_path)
     assert first <= 120
     page.locator("footer").scroll_into_view_if_needed()
     until(lambda: page.locator(".encounter").count() > first, 10)
-    page.select_option("#order", "people")
-    expect(page.locator(".encounter").first).to_contain_text("50 people")
+    page.select_option("#order", "seconds")
+    expect(page.locator(".encounter").first).to_contain_text("4.9 s in sight")
 
 
 @pytest.fixture(scope="module")

@@ -14,7 +14,7 @@ from pedsight.pipeline.cli import main
 from pedsight.pipeline.drawing import BOX
 from pedsight.pipeline.results import as_records
 from pedsight.stream.sources.files import open_path
-from support import PEDSIGHT, ROOT, is_gone, pedsight, read_lines, read_video, street, until, write_video
+from support import PEDSIGHT, ROOT, is_gone, pedsight, read_lines, read_video, street, until, untracked, write_video
 
 
 def read_csv(path):
@@ -37,9 +37,9 @@ def long_clip(tmp_path_factory):
 @pytest.mark.parametrize(("layout", "workers"), [("staged", 1), ("staged", 3), ("fused", 1), ("fused", 3)])
 def test_every_layout_gives_the_detections_of_the_python_api(clip, expected, layout, workers):
     done = pedsight("run", clip, "-o", "-", "--threshold", 0, "--layout", layout, "--workers", workers)
-    lines = list(map(json.loads, done.stdout.splitlines()))
+    lines = list(filter(lambda line: line["type"] == "frame", map(json.loads, done.stdout.splitlines())))
     assert done.returncode == 0
-    assert [line["detections"] for line in lines] == expected
+    assert [untracked(line["detections"]) for line in lines] == expected
     assert [(line["frame"], line["time"], line["status"]) for line in lines] == [(n, n / 25, "ok") for n in range(30)]
     assert "30 frames, 30 processed, 0 dropped" in done.stderr
 
@@ -115,7 +115,7 @@ def test_a_cut_off_file_gives_what_can_be_read_and_status_1(tmp_path):
     done = pedsight("run", "cut.mp4", "-o", "-", cwd=tmp_path)
     assert done.returncode == 1
     assert "cut.mp4: damaged at 0." in done.stderr
-    assert 8 < len(done.stdout.splitlines()) < 20
+    assert 8 < done.stdout.count('"type": "frame"') < 20
 
 
 def test_each_step_is_a_process_and_ctrl_c_finishes_the_outputs(long_clip, start_run):

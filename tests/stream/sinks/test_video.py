@@ -1,9 +1,8 @@
-from support import read_video, street
-
 from pedsight.pipeline.demo.source import Demo
 from pedsight.stream.cards import state_card
 from pedsight.stream.picture import Picture
 from pedsight.stream.sinks.video import Mp4
+from support import read_video, street
 
 
 def test_a_camera_that_is_down_at_the_start_is_still_recorded_at_its_own_size(tmp_path):

@@ -1,9 +1,11 @@
 import re
 import socket
+import tomllib
 
 import cv2
 import numpy as np
 import pytest
+from pedsight.pipeline.settings import RunSettings, checked
 from pedsight.stream.sinks.web import Page
 from playwright.sync_api import expect
 from prometheus_client.parser import text_string_to_metric_families
@@ -46,7 +48,7 @@ def test_the_page_shows_each_camera_its_state_and_its_name_as_text(served, page)
     page.on("request", lambda request: requests.append(request.url))
     page.on("pageerror", lambda error: errors.append(error))
     page.goto(served[1])
-    expect(page.locator("h2")).to_have_text([NAME, "gate"], timeout=20_000)
+    expect(page.locator("main h2")).to_have_text([NAME, "gate"], timeout=20_000)
     expect(page.locator(".state")).to_have_text(["live", "lost"])
     expect(page.locator(".blind").last).to_contain_text("No such file")
     expect(page.locator(".stages").first).to_contain_text(re.compile(r"detect \d"))
@@ -113,3 +115,20 @@ def test_beyond_loopback_a_token_is_made_and_needed():
         assert len(token) >= 32 and token not in page.name
     finally:
         page.close()
+
+
+def test_a_zone_and_a_line_drawn_on_the_page_are_a_valid_config_in_the_frames_pixels(served, page):
+    page.goto(served[1])
+    card = page.locator("section").first
+    sketch = card.locator(".sketch")
+    card.get_by_text("Draw a zone").click(timeout=20_000)
+    size = sketch.bounding_box()
+    scale = min(size["width"] / 800, size["height"] / 450)
+    points = [(100, 300), (700, 300), (400, 200), (50, 50), (60, 400)]
+    for index, (x, y) in enumerate(points):
+        if index == 3:
+            card.get_by_text("Draw a line").click()
+        sketch.click(position={"x": size["width"] / 2 + scale * (x - 400), "y": size["height"] / 2 + scale * (y - 225)})
+    text = "[[sources]]\naddress = 'demo'\n" + card.locator(".toml").input_value()
+    scene = checked(tomllib.loads(text), RunSettings).sources[0].scene
+    assert np.abs(np.array([*scene.zones[0].points, *scene.lines[0].points]) - points).max() <= 3

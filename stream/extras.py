@@ -3,12 +3,12 @@
 import importlib
 from types import ModuleType
 
-from ..stream.errors import InputError
+from .errors import InputError
 
 
 def require(module: str, purpose: str, extra: str = "workbench") -> ModuleType:
     try:
         return importlib.import_module(module)
-    except ImportError:
-        library = module.partition(".")[0]
+    except ImportError as error:
+        library = (error.name or module).partition(".")[0]
         raise InputError(f"{purpose} needs {library}: in pedsight's folder, pip install '.[{extra}]'") from None

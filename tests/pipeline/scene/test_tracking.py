@@ -1,0 +1,122 @@
+"""Made-up detections on plain pictures, so that the right answers are known."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pedsight.pipeline import Detections, Scene
+from pedsight.pipeline.scene import kalman
+from support import street
+
+BLANK = np.zeros((480, 640, 3), np.uint8)
+
+
+def seen(*people):
+    """Each is the x and y of the feet, a height, and a score."""
+    rows = np.array(sorted(people, key=lambda person: -person[3]), float).reshape(-1, 4)
+    x, y, h, scores = rows.T
+    return Detections(np.column_stack([x - 0.205 * h, y - h, 0.41 * h, h]), scores)
+
+
+def events(updates, *names):
+    return [event for update in updates for event in update["events"] if event["event"] in names]
+
+
+@given(st.floats(0.01, 2), st.floats(0.01, 2))
+def test_one_long_step_of_the_filter_equals_two_short_ones(first, second):
+    once = kalman.corrected(kalman.start(np.ones(1), np.ones(1), np.ones(1)), np.array([2.0]), np.ones(1))
+    once[kalman.RATE], twice = 3, once.copy()
+    twice[kalman.RATE] = 3
+    kalman.predict(once, first + second, np.array([0.7]))
+    for seconds in (first, second):
+        kalman.predict(twice, seconds, np.array([0.7]))
+    assert np.allclose(once, twice)
+
+
+@given(st.integers(0, 2**32))
+def test_two_people_who_pass_each_other_keep_their_identities_whatever_frames_are_dropped(seed):
+    random, scene, identities = np.random.default_rng(seed), Scene.load(), set()
+    for time in np.cumsum(random.choice([1 / 30, 1 / 30, 0.1, 0.25], 45)):
+        going, coming = (150 + 80 * time, 300, 100, 0.99), (450 - 80 * time, 295, 97, 0.98)
+        people = [going] if abs(going[0] - coming[0]) < 20 else [going, coming]  # one hides the other
+        noisy = [np.add(person, (*random.normal(0, 2, 3), 0)) for person in people]
+        frame = BLANK.copy()
+        for (x, y, h, _), coat in reversed(list(zip(people, [(40, 40, 120), (90, 70, 50)], strict=False))):
+            frame[y - h : y, max(0, int(x) - 15) : max(0, int(x) + 15)] = coat
+        identities |= {(box["score"], box["track"]) for box in scene.update(frame, seen(*noisy), time)["detections"]}
+    assert identities == {(0.99, 1), (0.98, 2)}
+
+
+def test_doubtful_detections_continue_a_track_but_start_none_and_are_not_reported():
+    scene, scores = Scene.load(), [0.9] * 5 + [0.1] * 30 + [0.9]
+    updates = [
+        scene.update(BLANK, seen((100 + 5 * n, 300, 100, score), (500, 200, 80, 0.2)), n / 10)
+        for n, score in enumerate(scores)
+    ]
+    assert [box["track"] for box in updates[-1]["detections"]] == [1]
+    assert updates[-2]["detections"] == []
+    assert updates[-2]["predicted"][0]["x"] == pytest.approx(100 + 5 * 34 - 20.5, abs=2)
+    assert len(events(updates, "appeared")) == 1
+
+
+def test_someone_who_is_gone_is_predicted_briefly_and_then_leaves():
+    scene = Scene.load()
+    updates = [scene.update(BLANK, seen(*[(300, 300, 100, 0.99)] * (n < 5)), n / 10) for n in range(40)]
+    assert [bool(update["predicted"]) for update in updates[4:9]] == [False, True, True, True, True]
+    assert not any(update["predicted"] or update["tracks"] for update in updates[12:])
+    assert events(updates, "appeared", "left") == [{"event": "appeared", "track": 1}, {"event": "left", "track": 1}]
+
+
+def test_a_jolt_of_the_camera_does_not_break_a_track():
+    scene, identities = Scene.load(), set()
+    for index, offset in enumerate([0] * 8 + [60, 15, 75, 75]):
+        frame = np.ascontiguousarray(street()[:, offset : offset + 640])
+        identities.add(scene.update(frame, seen((400 - offset, 300, 60, 0.99)), index / 30)["detections"][0]["track"])
+    assert identities == {1}
+
+
+def test_zones_and_lines_count_each_passage_once_though_the_box_trembles():
+    zone = {"name": "yard", "points": [[300, 200], [500, 200], [500, 400], [300, 400]]}
+    lines = [
+        {"name": "gate", "points": [[300, 400], [300, 200]]},
+        {"name": "short", "points": [[300, 250], [300, 200]]},
+    ]
+    scene = Scene.load(zones=[zone], lines=lines)
+    path = np.concatenate([np.linspace(220, 300, 25), 300 + 5 * np.sin(np.arange(40) / 2), np.linspace(300, 380, 25)])
+    there = [scene.update(BLANK, seen((x, 300, 100, 0.99)), n / 10) for n, x in enumerate(path)]
+    back = [
+        scene.update(BLANK, seen((x, 300, 100, 0.99)), 9 + n / 10) for n, x in enumerate([380] * 10 + list(path[::-1]))
+    ]
+    happened = [(one["event"], one.get("direction")) for one in events(there + back, "entered", "exited", "crossed")]
+    assert happened == [("entered", None), ("crossed", "forward"), ("crossed", "backward"), ("exited", None)]
+    assert (there[-1]["zones"], back[-1]["zones"]) == ({"yard": 1}, {"yard": 0})
+    assert back[-1]["lines"] == {"gate": {"forward": 1, "backward": 1}, "short": {"forward": 0, "backward": 0}}
+
+
+def approach(scene, side, sideways=0.0, speed=8.0):
+    """From 24 m to 8 m, with a focal length of 640 px, 1.5 m above the road."""
+    for time in np.arange(0, 2.01, 0.04):
+        z = 24 - speed * time
+        yield scene.update(
+            BLANK, seen((320 + 640 * (side + sideways * time) / z, 240 + 640 * 1.5 / z, 640 * 1.7 / z, 0.99)), time
+        )
+
+
+@pytest.mark.parametrize(
+    ("side", "sideways", "path", "warnings"), [(0.5, 0, "in", 1), (-4.2, 1.2, "entering", 1), (3, 0, "clear", 0)]
+)
+def test_metres_time_to_collision_and_warnings(side, sideways, path, warnings):
+    updates = list(approach(Scene.load(ground={"height": 1.5, "fov": 53.13}, vehicle={}), side, sideways))
+    (track,) = updates[-1]["tracks"]
+    figures = [track[name] for name in ("distance", "side", "closing_speed", "ttc")]
+    assert figures == pytest.approx([8, side + 2 * sideways, 8, 1], rel=0.03)
+    assert 0 < track["distance_sd"] < 1 and 0 < track["ttc_sd"] < 0.3
+    assert (track["path"], len(events(updates, "collision warning"))) == (path, warnings)
+
+
+def test_with_no_calibration_there_are_no_metres_but_still_a_time_to_collision():
+    *_, last = approach(Scene.load(), 0)
+    assert last["tracks"][0].keys() == {"track", "ttc", "ttc_sd"}
+    assert last["tracks"][0]["ttc"] == pytest.approx(1, rel=0.03)
+    *_, still = approach(Scene.load(), 0, speed=0)
+    assert still["tracks"][0]["ttc"] is None
