@@ -68,7 +68,7 @@ def scored(shared: Path, name: str, scratch: Path, *model: object, min_height: f
 
 
 def pedsight(*arguments: object) -> None:
-    subprocess.run([PEDSIGHT, *map(str, arguments)], check=True, stderr=subprocess.DEVNULL)
+    subprocess.run([PEDSIGHT, *map(str, arguments)], check=True, capture_output=True)
 
 
 def write_h264(path: Path, frames: Iterable[np.ndarray], rate: int = 30) -> Path:

@@ -198,11 +198,6 @@ def bits(_typing: Any, mask: Any) -> Any:
 
 
 @_operation
-def count_bits(_typing: Any, number: Any) -> Any:
-    return types.int64(types.int64), lambda c, build, s, v: build.ctpop(v[0])
-
-
-@_operation
 def lowest_bit(_typing: Any, number: Any) -> Any:
     return types.int64(types.int64), lambda c, build, s, v: build.cttz(v[0], ir.IntType(1)(0))
 

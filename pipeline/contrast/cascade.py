@@ -1,7 +1,7 @@
 """Slides the trees over a pyramid as a soft cascade.
 
-While several of 32 neighbouring windows are still in the running, each tree is evaluated for all of them as one
-vector; the last few go on one at a time. Scores are integers, so both ways give the same result.
+Each tree is evaluated for 32 neighbouring windows at once, as one vector, until all of them have been rejected. That
+is as quick as going on with the last window alone.
 """
 
 from collections.abc import Callable
@@ -12,14 +12,13 @@ import numpy as np
 
 from ..buffers import Buffers
 from ..jit import inline, kernel
-from ..simd import bits, convert, count_bits, load, lowest_bit, splat, store, subtract_clipped, where
+from ..simd import bits, convert, load, lowest_bit, splat, store, subtract_clipped, where
 from .cells import cell_table
 from .pyramid import Pyramid
 from .settings import Features, Search
 from .trees import STAGE, Trees
 
 _LANES = 32
-_FEW = 2  # windows that are cheaper one at a time than as a vector
 
 
 @inline
@@ -39,20 +38,6 @@ def _two_levels(planes: np.ndarray, at: int, offsets: np.ndarray, trees: Trees, 
         where(high, splat(leaves[tree, leaf + 3], _LANES), splat(leaves[tree, leaf + 2], _LANES)),
         where(low, splat(leaves[tree, leaf + 1], _LANES), splat(leaves[tree, leaf], _LANES)),
     )
-
-
-@inline
-def _stage_of_one(planes: np.ndarray, at: int, offsets: np.ndarray, trees: Trees, stage: int, depth: int) -> int:
-    total = 0
-    for tree in range(np.uint64(stage * STAGE), np.uint64(stage * STAGE + STAGE)):
-        node = np.uint64(0)  # unsigned, or numba checks each index for being negative
-        for _ in range(depth):
-            first, second = np.uint64(at + offsets[tree, node, 0]), np.uint64(at + offsets[tree, node, 1])
-            # No threshold is 127, so the difference needs no clipping here.
-            higher = np.int64(planes[first]) - np.int64(planes[second]) > trees.thresholds[tree, node]
-            node = np.uint64(2) * node + np.uint64(1) + np.uint64(higher)
-        total += trees.leaves[tree, node - np.uint64(2**depth - 1)]
-    return total
 
 
 @cache
@@ -78,7 +63,7 @@ def _scan_kernel(depth: int) -> Callable[..., int]:
                     alive = (1 << min(_LANES, columns - column)) - 1
                     sums = splat(np.int32(0), _LANES)
                     stage = 0
-                    while stage < stages and count_bits(alive) > _FEW:
+                    while stage < stages and alive:
                         votes = splat(np.int16(0), _LANES)
                         for tree in range(np.uint64(stage * STAGE), np.uint64(stage * STAGE + STAGE)):
                             if depth == 2:
@@ -97,15 +82,9 @@ def _scan_kernel(depth: int) -> Callable[..., int]:
                     while alive:
                         lane = lowest_bit(alive)
                         alive &= alive - 1
-                        total = np.int64(totals[lane])
-                        for later in range(stage, stages):
-                            total += _stage_of_one(planes, at + lane, offsets, trees, later, depth)
-                            if total <= trees.rejection[later]:
-                                break
-                        else:
-                            found[count, 0], found[count, 1] = level, row
-                            found[count, 2], found[count, 3] = column + lane, total
-                            count += 1
+                        found[count, 0], found[count, 1] = level, row
+                        found[count, 2], found[count, 3] = column + lane, totals[lane]
+                        count += 1
         return count
 
     return kernel(scan)

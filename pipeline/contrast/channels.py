@@ -106,13 +106,12 @@ def _integrate(
 def _cell_sums(top: np.ndarray, bottom: np.ndarray, value: int, x: int, size: int, lanes: int, stride: int) -> Any:
     right = load(bottom, (value, x + size), lanes) - load(top, (value, x + size), lanes)
     left = load(bottom, (value, x), lanes) - load(top, (value, x), lanes)
-    return convert(every(right - left, stride), np.float32)
+    return every(convert(right - left, np.float32), stride)
 
 
 @inline
-def _to_byte(values: Any, scaling: np.ndarray, value: int) -> Any:
-    whole = convert(values * scaling[0, value], np.int32) - np.int32(scaling[1, value])
-    return convert(minimum(maximum(whole, -128), 127), np.int8)
+def _to_byte(values: Any, offset: Any) -> Any:
+    return convert(minimum(maximum(convert(values, np.int32) - offset, -128), 127), np.int8)
 
 
 @cache
@@ -130,9 +129,11 @@ def _cells_kernel(block: int, step: int, chroma_step: int, deviation: bool) -> C
         floor: float,
         gradients: np.ndarray,
         integrals: np.ndarray,
+        normalisers: np.ndarray,
         planes: np.ndarray,
     ) -> None:
         ring, margin = len(integrals), surround // block
+        normalisers[0] = 1  # for the channels that are left as they are
         integrals[0] = 0
         integrals[:, :, _ORIGIN] = 0
         for block_row in range((len(luma) - 2 * BORDER) // block):
@@ -168,23 +169,25 @@ def _cells_kernel(block: int, step: int, chroma_step: int, deviation: bool) -> C
                 per_pixel = np.float32(1 / grids[grid, 0] ** 2)
                 per_chroma_pixel = per_pixel * np.float32(chroma_step**2)
                 per_outer_pixel = np.float32(1 / (around * block) ** 2)
-                one = splat(np.float32(1), COLUMN_LANES)
-                for column in range(0, planes.shape[2], COLUMN_LANES):
-                    x = _ORIGIN + grids[grid, 2] // block + column * stride
-                    normaliser = one
-                    if margin:
-                        outer = _cell_sums(outer_top, below, MAGNITUDE, x, around, cell_lanes, stride)
-                        normaliser = one / (outer * per_outer_pixel + floor)
-                    for channel in range(CHANNELS):
-                        share = per_chroma_pixel if 0 < channel < COLOURS else per_pixel
-                        mean = _cell_sums(top, bottom, channel, x + margin, size, cell_lanes, stride) * share
-                        square = _cell_sums(top, bottom, CHANNELS + channel, x + margin, size, cell_lanes, stride)
-                        variance = maximum(square * share - mean * mean, 0)
-                        scale = one if channel < COLOURS else normaliser
+                x = _ORIGIN + grids[grid, 2] // block
+                if margin:
+                    for column in range(0, planes.shape[2], COLUMN_LANES):
+                        outer = _cell_sums(outer_top, below, MAGNITUDE, x + column * stride, around, cell_lanes, stride)
+                        inverse = splat(np.float32(1), COLUMN_LANES) / (outer * per_outer_pixel + floor)
+                        store(normalisers, (1, column), inverse)
+                for channel in range(CHANNELS):
+                    share = per_chroma_pixel if 0 < channel < COLOURS else per_pixel
+                    mean_gain, spread_gain = scaling[0, channel], scaling[0, CHANNELS + channel]
+                    mean_offset, plane = np.int32(scaling[1, channel]), VALUES * grid + channel
+                    normalised = np.int64(margin > 0 and channel >= COLOURS)
+                    for column in range(0, planes.shape[2], COLUMN_LANES):
+                        at = x + margin + column * stride
+                        mean = _cell_sums(top, bottom, channel, at, size, cell_lanes, stride) * share
+                        square = _cell_sums(top, bottom, CHANNELS + channel, at, size, cell_lanes, stride) * share
+                        variance, scale = maximum(square - mean * mean, 0), load(normalisers, (normalised, column), COLUMN_LANES)
                         spread = sqrt(variance) * scale if deviation else variance * scale * scale
-                        plane = VALUES * grid + channel
-                        store(planes, (row, plane, column), _to_byte(mean * scale, scaling, channel))
-                        store(planes, (row, plane + CHANNELS, column), _to_byte(spread, scaling, CHANNELS + channel))
+                        store(planes, (row, plane, column), _to_byte(mean * scale * mean_gain, mean_offset))
+                        store(planes, (row, plane + CHANNELS, column), _to_byte(spread * spread_gain, 128))
         for row in range(len(planes)):
             for column in range(0, planes.shape[2], COLUMN_LANES):
                 store(planes, (row, planes.shape[1] - 1, column), splat(np.int8(0), COLUMN_LANES))
@@ -249,7 +252,8 @@ class CellComputer:
         gradients = buffers.get("gradients", (CHANNELS - COLOURS, block, blocks * block), np.int16)
         ring = (max(features.cells) + 2 * surround) // block + 1
         integrals = buffers.get("integrals", (ring, VALUES, blocks + _SPARE), np.int32)
+        normalisers = buffers.get("normalisers", (2, planes.shape[2]), np.float32)
         floor = float(features.gradient_floor)
-        self._kernel(luma, chroma, self._table.grids, self._scaling, surround, floor, gradients, integrals, planes)
+        self._kernel(luma, chroma, self._table.grids, self._scaling, surround, floor, gradients, integrals, normalisers, planes)
         if features.contrast == "w2":
             _w2_distances(planes, self._table.distances, self._scaling)
