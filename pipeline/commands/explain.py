@@ -45,7 +45,7 @@ def execute(args: Namespace) -> int:
     print(explanation.verdict)
     if evidence := explanation.evidence:
         effects = model.calibration.slope * by_channel(model.features, evidence.pairs, evidence.effects)
-        print("Effect of each channel on the log-odds:")
+        print("Effect of each channel on the log-odds, against a borderline person:")
         for effect, name in sorted(zip(effects, channel_names(model.features), strict=True), reverse=True):
             print(f"  {name:<20}{effect:+7.2f}")
     if args.output:

@@ -184,7 +184,10 @@ def _cells_kernel(block: int, step: int, chroma_step: int, deviation: bool) -> C
                         at = x + margin + column * stride
                         mean = _cell_sums(top, bottom, channel, at, size, cell_lanes, stride) * share
                         square = _cell_sums(top, bottom, CHANNELS + channel, at, size, cell_lanes, stride) * share
-                        variance, scale = maximum(square - mean * mean, 0), load(normalisers, (normalised, column), COLUMN_LANES)
+                        variance, scale = (
+                            maximum(square - mean * mean, 0),
+                            load(normalisers, (normalised, column), COLUMN_LANES),
+                        )
                         spread = sqrt(variance) * scale if deviation else variance * scale * scale
                         store(planes, (row, plane, column), _to_byte(mean * scale * mean_gain, mean_offset))
                         store(planes, (row, plane + CHANNELS, column), _to_byte(spread * spread_gain, 128))
@@ -254,6 +257,8 @@ class CellComputer:
         integrals = buffers.get("integrals", (ring, VALUES, blocks + _SPARE), np.int32)
         normalisers = buffers.get("normalisers", (2, planes.shape[2]), np.float32)
         floor = float(features.gradient_floor)
-        self._kernel(luma, chroma, self._table.grids, self._scaling, surround, floor, gradients, integrals, normalisers, planes)
+        self._kernel(
+            luma, chroma, self._table.grids, self._scaling, surround, floor, gradients, integrals, normalisers, planes
+        )
         if features.contrast == "w2":
             _w2_distances(planes, self._table.distances, self._scaling)

@@ -55,7 +55,7 @@ class Model:
     features: Features
     search: Search
     trees: Trees
-    # trees x leaves, uint8: how often, in 255, people who are hard to find reach each leaf. Adapting needs it.
+    # trees x leaves, uint8: how often, in 255, people who are hard to find reach each leaf
     leaf_shares: np.ndarray
     calibration: Calibration = field(default_factory=Calibration)
     card: dict[str, Any] = field(default_factory=dict)  # how it was made; detection does not read it

@@ -39,13 +39,16 @@ class CameraMotion:
 
 def looks(picture: Picture, boxes: np.ndarray) -> np.ndarray:
     """For each box, the mean colours of stripes down the body, in units of their usual variation."""
-    xs = (boxes[:, :1] + boxes[:, 2:3] * _ACROSS).clip(0, picture.width - 1).astype(int)[:, None, :]
-    ys = (boxes[:, 1:2] + boxes[:, 3:4] * _DOWN).clip(0, picture.height - 1).astype(int)[:, :, None]
+    xs, ys = (
+        np.minimum(np.maximum(boxes[:, axis, None] + boxes[:, axis + 2, None] * shares, 0), side - 1).astype(int)
+        for axis, shares, side in ((0, _ACROSS, picture.width), (1, _DOWN, picture.height))
+    )
+    xs, ys = xs[:, None, :], ys[:, :, None]
     if picture.layout == "bgr":
-        samples = picture.planes[0][ys, xs] @ _TO_YUV + (16, 128, 128)
+        samples = np.moveaxis(picture.planes[0][ys, xs] @ _TO_YUV + (16, 128, 128), -1, 0)
     else:
-        luma, *chroma = picture.planes
-        samples = np.stack([luma[ys, xs], *(plane[ys >> 1, xs >> 1] for plane in chroma)], axis=-1)
+        (luma, u, v), halves = picture.planes, (ys >> 1, xs >> 1)
+        samples = np.array([luma[ys, xs], u[halves], v[halves]], float)
     count = len(_DOWN) * len(_ACROSS) // _STRIPES
-    means = np.full(count, 1 / count) @ samples.reshape(len(boxes), _STRIPES, count, 3)
-    return (means * _WEIGHTS).reshape(len(boxes), 3 * _STRIPES)
+    means = samples.reshape(3, -1, count) @ np.full(count, 1 / count)
+    return (means.T * _WEIGHTS).reshape(len(boxes), 3 * _STRIPES)

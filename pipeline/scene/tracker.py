@@ -146,7 +146,9 @@ class Tracker:
         for track in np.flatnonzero((facts["id"] == 0) & (matched >= 0)).tolist():
             if facts["hits"][track] >= _HITS_TO_CONFIRM or scores[matched[track]] >= _CERTAIN:
                 facts["id"][track] = self._last_id = self._last_id + 1
-        confirmed = np.flatnonzero(facts["id"])
-        values, facts = self._state[VALUE, confirmed], facts[confirmed]
-        sizes = np.exp(values[:, 2:]) * np.column_stack([facts["aspect"], np.ones(len(facts))])
-        return Tracks(facts["id"], np.hstack([values[:, :2] - sizes / 2, sizes]), matched[confirmed], facts["unseen"])
+        values, confirmed = self._state[VALUE], facts["id"] > 0
+        boxes = np.empty((len(facts), 4))
+        boxes[:, 3] = np.exp(values[:, 2])
+        boxes[:, 2] = boxes[:, 3] * facts["aspect"]
+        boxes[:, :2] = values[:, :2] - boxes[:, 2:] / 2
+        return Tracks(facts["id"][confirmed], boxes[confirmed], matched[confirmed], facts["unseen"][confirmed])

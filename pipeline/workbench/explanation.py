@@ -47,8 +47,8 @@ def _windows_near(box: np.ndarray, steps: Steps, pyramid: Pyramid) -> np.ndarray
 
 
 def _evidence(model: Model, values: np.ndarray, box: np.ndarray) -> Evidence:
-    """A split's effect is the change in the mean of the leaves that can still be reached."""
-    trees, means = model.trees, node_values(model.trees)
+    """A split's effect is how it changes the score to expect from its tree."""
+    trees, means = model.trees, node_values(model)
     every, node = np.arange(len(trees.leaves)), all_leaves_reached(values, trees)[:, 0].astype(int) + 2**trees.depth - 1
     pairs, effects = [], []
     for _ in range(trees.depth):

@@ -78,7 +78,7 @@ def _draw_evidence(panels: list[Axes], model: Model, rgb: np.ndarray, evidence: 
     channels = slope * by_channel(features, evidence.pairs, evidence.effects)
     bars.barh(channel_names(features), channels, color=np.where(channels > 0, _FOR, _AGAINST))
     bars.axvline(0, color="black", linewidth=0.8)
-    _channel_axes(bars, "Channels", "effect on the log-odds")
+    _channel_axes(bars, "Channels", "log-odds, against a borderline person")
 
     rejection = model.trees.rejection
     counts = STAGE * np.arange(1, len(rejection) + 1)

@@ -15,17 +15,18 @@ def channel_names(features: Features) -> list[str]:
     return [*features.colour.upper(), "gradient magnitude", *edges]
 
 
-def node_values(trees: Trees) -> np.ndarray:
-    """trees x (nodes and leaves, in heap order): the mean of the leaves under each."""
-    levels = [trees.leaves.astype(float)]
-    while levels[0].shape[1] > 1:
-        levels.insert(0, (levels[0][:, ::2] + levels[0][:, 1::2]) / 2)
+def node_values(model: Model) -> np.ndarray:
+    """trees x (nodes and leaves, in heap order): what a person who is hard to find scores from each, on average."""
+    levels, shares = [model.trees.leaves.astype(float)], model.leaf_shares + 0.5
+    while shares.shape[1] > 1:
+        sums, shares = levels[0] * shares, shares[:, ::2] + shares[:, 1::2]
+        levels.insert(0, (sums[:, ::2] + sums[:, 1::2]) / shares)
     return np.hstack(levels)
 
 
 def top_features(model: Model) -> tuple[np.ndarray, np.ndarray]:
     """The heaviest distinct features as pairs of values, and their weights: how far their splits move the score."""
-    values = node_values(model.trees)
+    values = node_values(model)
     swings = np.abs(values[:, 1::2] - values[:, 2::2]) / 2
     pairs, which = np.unique(model.trees.pairs.reshape(-1, 2), axis=0, return_inverse=True)
     weights = np.bincount(which.ravel(), swings.ravel())

@@ -50,6 +50,7 @@ function paint(canvas, drive) {
     pen.fillRect(Math.min(from * scale, width - 2), top * height, Math.max(2, seconds * scale - gap), (bottom - top) * height);
   };
   for (const file of drive.files) bar(file.from, file.seconds, 0.8, 1, file.damaged ? "--bad" : "--line", 2);
+  pen.globalAlpha = 0.45;
   for (const one of drive.encounters) bar(one.drive_time, one.end - one.start, 0.55 * (1 - Math.min(1, 1.5 * one.height)), 0.72, "--mark", 1);
 }
 

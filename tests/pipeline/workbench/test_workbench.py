@@ -23,7 +23,7 @@ def test_weight_goes_to_the_cells_and_channel_of_the_feature_that_moves_the_scor
     centre, surround = cells.index(((4, 8, 4),)) + 3, cells.index(((4, 8, 8),)) + 3
     pairs = np.tile(np.array([[centre, surround], [0, 20], [0, 20]], np.int32), (8, 1, 1))
     trees = Trees(pairs, np.zeros((8, 3), np.int8), np.tile(np.int8([-5, -5, 5, 5]), (8, 1)), np.zeros(1, np.int32))
-    top = top_features(replace(MODEL, trees=trees))
+    top = top_features(replace(MODEL, trees=trees, leaf_shares=np.ones((8, 4), np.uint8)))
     expected = np.zeros((64, 32))
     expected[8:12, 4:12] = 8 * 5
     assert np.array_equal(by_pixel(MODEL.features, *top), expected)
@@ -39,7 +39,9 @@ def test_each_detection_is_explained_with_its_own_score_and_the_effects_add_up_t
         assert explanation.outcome == "found"
         assert f"{probability:.3f}" in explanation.verdict
         assert score > MODEL.trees.rejection[-1]
-        assert explanation.evidence.effects.sum() + MODEL.trees.leaves.mean(axis=1).sum() == pytest.approx(score)
+        assert explanation.evidence.effects.sum() + np.average(
+            MODEL.trees.leaves, 1, MODEL.leaf_shares + 0.5
+        ).sum() == pytest.approx(score)
 
 
 @pytest.mark.parametrize(
