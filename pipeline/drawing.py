@@ -84,7 +84,7 @@ def _draw_places(picture: Picture, record: Mapping[str, Any], scene: SceneSettin
         _label(
             picture,
             "{}: {forward} forward, {backward} back".format(line.name, **record["lines"][line.name]),
-            *start,
+            *line.points[0],
             PLACE,
         )
 

@@ -83,8 +83,8 @@ class Supervisor:
         self._turns = deque(self._feeds)
         self._poller = zmq.Poller()
         self._captures = [self._capture(position, source) for position, source in enumerate(sources)]
-        self._stations = [self._station(stage, self._all_live) for stage in stages]
-        self._annotator = self._station(annotate, yield_cpu=False) if annotate else None
+        self._stations = [self._station(stage) for stage in stages]
+        self._annotator = self._station(annotate) if annotate else None
         self._all_stations = self._stations + ([self._annotator] if self._annotator else [])
         self._children = [child for station in self._all_stations for child in station.children] + self._captures
         self._annotating: dict[tuple[int, int], Record] = {}
@@ -96,8 +96,8 @@ class Supervisor:
             return source.inlet
         return Child("capture", partial(run_capture, position, source, self._ring), self._poller)
 
-    def _station(self, stage: Stage, yield_cpu: bool) -> _Station:
-        work = partial(run_stage, stage, self._ring, yield_cpu)
+    def _station(self, stage: Stage) -> _Station:
+        work = partial(run_stage, stage, self._ring)
         return _Station(stage, [Child(stage.name, work, self._poller) for _ in range(stage.copies)])
 
     def stop(self) -> None:

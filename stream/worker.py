@@ -90,10 +90,8 @@ def child_main(name: str, address: str, folder: str, work: Callable[[Link], None
         link.receive()
 
 
-def run_stage(stage: Stage, ring: Ring, yield_cpu: bool, link: Link) -> None:
+def run_stage(stage: Stage, ring: Ring, link: Link) -> None:
     function = stage.make()
-    if yield_cpu and sys.platform != "win32":
-        os.nice(5)  # under overload, capture must still get the time to read its cameras
     link.send(Ready())
     while isinstance(frame := link.receive(), Frame):
         start = time.perf_counter()

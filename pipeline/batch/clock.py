@@ -32,10 +32,11 @@ def time_in_tag(tag: str | None) -> float | None:
 
 def recording_start(path: Path, tag: str | None, by_gps: float | None, seconds: float) -> tuple[float, Clock]:
     """The name comes first: every segment has one, even the last before a crash, which has lost its tags."""
-    candidates: dict[Clock, float | None] = {"name": time_in_name(path), "tag": time_in_tag(tag), "gps": by_gps}
-    return next(
-        ((start, clock) for clock, start in candidates.items() if start), (path.stat().st_mtime - seconds, "file time")
-    )
+    if start := time_in_name(path):
+        return start, "name"
+    if start := time_in_tag(tag):
+        return start, "tag"
+    return (by_gps, "gps") if by_gps else (path.stat().st_mtime - seconds, "file time")
 
 
 def drives(summaries: Iterable[FileSummary]) -> list[list[FileSummary]]:

@@ -78,8 +78,7 @@ def run_job(job: Job) -> FileSummary:
             except (DamagedSource, InputError) as error:
                 track.damage = job.cause(error)
         _place_in_time_and_space(job, summary, first.created)
-        job.store.publish(draft, summary)
-    return summary
+        return job.store.publish(draft, summary)
 
 
 def _examine_track(job: Job, source: Source, track: Track, draft: Path) -> None:

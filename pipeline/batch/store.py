@@ -82,15 +82,17 @@ class Store:
         finally:
             shutil.rmtree(folder, ignore_errors=True)
 
-    def publish(self, draft: Path, summary: FileSummary) -> None:
+    def publish(self, draft: Path, summary: FileSummary) -> FileSummary:
+        """Returns the summary just as a later run will read it."""
         summary.outputs = _sizes(draft)
-        (draft / _SUMMARY).write_bytes(msgspec.json.encode(summary))
+        (draft / _SUMMARY).write_bytes(stored := msgspec.json.encode(summary))
         target = self.root / summary.folder
         target.parent.mkdir(parents=True, exist_ok=True)
         with self.draft() as bin_:
             if target.exists():
                 target.rename(bin_ / "old")
             draft.rename(target)
+        return msgspec.json.decode(stored, type=FileSummary)
 
     def write(self, name: str, content: bytes) -> None:
         with self.draft() as draft:

@@ -5,7 +5,7 @@ import socket
 import sys
 import time
 from argparse import ArgumentParser, Namespace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ...stream.errors import PedsightError
 from . import options
@@ -62,7 +62,8 @@ def _settings(args: Namespace) -> "RunSettings":
     if args.sources or not table.get("sources"):
         table["sources"] = [{"address": address} for address in args.sources or ["demo"]]
     given = {name: value for name, value in vars(args).items() if value is not None and value is not False}
-    for scope in (table, *table["sources"]):
+    scopes: list[dict[str, Any]] = [table, *table["sources"]]
+    for scope in scopes:
         for name in {"preset", "model"} if args.preset or args.model else ():
             scope.pop(name, None)
         scope |= {name: given[name] for name in ("preset", "model", "min_height", "threshold") if name in given}

@@ -55,7 +55,7 @@ def check_picture(bgr: np.ndarray, seen: Sightings, found: Estimate) -> np.ndarr
     for x, y in seen.feet[:: max(1, len(seen.feet) // 1500)].round().astype(int).tolist():
         cv2.circle(bgr, (x, y), line, _GREEN, cv2.FILLED)
     cv2.line(bgr, (0, round(horizon)), (seen.width, round(horizon)), _WHITE, line)
-    rows = np.linspace(*np.percentile(seen.feet[:, 1], (1, 99)), 5)
+    rows = np.linspace(np.percentile(seen.feet[:, 1], 1), np.percentile(seen.feet[:, 1], 99), 5)
     for row, x in zip(rows.tolist(), np.linspace(0.1, 0.85, 5) * seen.width, strict=True):
         height = sizes.growth * (row - horizon)
         half = 0.2 * height / seen.pixel_aspect

@@ -63,6 +63,8 @@ class Trainer:
             if number == 2:
                 positives = _credible(positives, owners, trees, training.doubtful_people)
         assert trees
+        # On easy data even the weakest people score high; a window that the trees favour is never worth rejecting.
+        trees = trees._replace(rejection=np.minimum(trees.rejection, 0))
         model = Model(recipe.features, recipe.search, trees, borderline_shares(unseen, trees))
         calibration, figures = calibrate(model, held_back, self._task("Calibrating", len(held_back)))
         card = {

@@ -5,7 +5,6 @@ import numpy as np
 from ..contrast.cells import CHANNELS, cell_table
 from ..contrast.model import Model
 from ..contrast.settings import Features
-from ..contrast.trees import Trees
 
 TOP_FEATURES = 1000
 

@@ -67,7 +67,7 @@ class Mcap(Sink):
         self._add(
             record,
             "records",
-            Log(timestamp=_stamp(record), level="WARNING" if is_blind else "INFO", message=text, name=name),
+            Log(timestamp=_stamp(record), level=Log.WARNING if is_blind else Log.INFO, message=text, name=name),
         )
         if record.get("status") == "ok":
             self._add(record, "annotations", _annotations(record))

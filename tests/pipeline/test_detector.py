@@ -40,16 +40,13 @@ def test_it_finds_the_people_of_the_demo_and_little_else():
 @pytest.mark.parametrize("height", [50, 57, 100, 230, 480])
 @pytest.mark.parametrize("corner", [(0, 0), (1, 1)], ids=["top left", "bottom right"])
 def test_people_are_found_from_50_px_to_the_frames_height_and_at_its_edges(height, corner):
-    x, y, w, h = person_boxes(0)[0]
+    x, y, w, h = person_boxes(0)[2]
     zoom = height / h
     left, top = corner[0] * (640 - w * zoom), corner[1] * (480 - height)
     move = np.array([[zoom, 0, left - x * zoom], [0, zoom, top - y * zoom]])
     source = cv2.GaussianBlur(street(), (0, 0), max(0.1, 0.35 / zoom))
     assert finds(
-        FAST,
-        cv2.warpAffine(source, move, (640, 480), borderMode=cv2.BORDER_REPLICATE),
-        (left, top, w * zoom, height),
-        0.3,
+        FAST, cv2.warpAffine(source, move, (640, 480), borderMode=cv2.BORDER_REPLICATE), (left, top, w * zoom, height)
     )
 
 

@@ -86,11 +86,11 @@ def test_the_summary_has_the_drive_its_encounters_and_what_went_wrong(results):
     assert len(summary["passed_over"]) == 6
     assert [one["file"] for one in summary["drives"][0]["files"]] == [FIRST, "Event/20260304_120000.MP4", SECOND, LAST]
     encounters = summary["encounters"]
-    assert sorted({(one["time"][11:19], one["file"], one["track"], one["estimated"]) for one in encounters})[:4] == [
-        ("12:00:00", FIRST, 1, False),
-        ("12:00:03", FIRST, 1, False),
-        ("12:00:04", SECOND, 2, False),
-        ("12:00:05", LAST, 1, True),
+    assert sorted({(one["time"][:19], one["file"], one["track"], one["estimated"]) for one in encounters})[:4] == [
+        ("2026-03-04T12:00:00", FIRST, 1, False),
+        ("2026-03-04T12:00:03", FIRST, 1, False),
+        ("2026-03-04T12:00:04", SECOND, 2, False),
+        ("2026-03-04T12:00:05", LAST, 1, True),
     ]
     lines = read_lines(results / "files" / FIRST / "detections.jsonl")
     tracked = {box["track"] for line in lines for box in line["detections"] if "track" in box}
@@ -122,6 +122,7 @@ def test_in_a_browser_names_stay_text_and_clips_play(results, page):
     page.goto((results / "report.html").as_uri())
     expect(page.locator("#problems")).to_contain_text("broken.mp4")
     card = page.locator(".encounter", has_text=NASTY).first
+    card.scroll_into_view_if_needed()
     expect(card.locator("img")).to_have_js_property("naturalWidth", 480)
     card.click()
     until(lambda: page.evaluate("document.querySelector('video').currentTime") > 0.05, 20)
@@ -135,7 +136,15 @@ def test_in_a_browser_names_stay_text_and_clips_play(results, page):
 def test_a_report_of_5000_encounters_builds_only_what_is_in_view(page, tmp_path):
     encounters = [
         Encounter(
-            start=n, end=n + n / 10, first_frame=0, last_frame=0, person=n, score=0.9, height=0.1, thumbnail="a.jpg"
+            start=n,
+            end=n + n / 10,
+            first_frame=0,
+            last_frame=0,
+            person=n,
+            score=0.9,
+            height=0.1,
+            thumbnail="a.jpg",
+            clip="a.mp4",
         )
         for n in range(50)
     ]

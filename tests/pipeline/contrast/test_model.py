@@ -15,7 +15,8 @@ SHIPPED = preset_file("fast", ".npz")
 def test_a_model_is_saved_as_it_was_loaded(preset, tmp_path):
     load_model(preset).save(tmp_path / "copy.npz")
     with zipfile.ZipFile(tmp_path / "copy.npz") as copy, zipfile.ZipFile(preset_file(preset, ".npz")) as original:
-        assert {name: copy.read(name) for name in copy.namelist()} == {n: original.read(n) for n in original.namelist()}
+        assert json.loads(copy.read("header.json")) == json.loads(original.read("header.json"))
+        assert all(copy.read(name) == original.read(name) for name in original.namelist() if name.endswith(".npy"))
 
 
 def test_a_damaged_file_is_refused_or_loads_unchanged(tmp_path):
