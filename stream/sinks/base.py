@@ -93,11 +93,12 @@ class Outlet:
 
     def _serve(self) -> None:
         while job := self._queue.get():
-            self._attempt(job[1])
-            self._done[job[0]] += 1
+            load, call = job
+            self._failed += not self._attempt(call) and load != "status"
+            self._done[load] += 1
         self._attempt(self.sink.close)
 
-    def _attempt(self, call: Callable[[], None]) -> None:
+    def _attempt(self, call: Callable[[], None]) -> bool:
         try:
             call()
         except Exception as error:
@@ -106,10 +107,10 @@ class Outlet:
                 log.warning("%s: %s", self.sink.name, cause)
             self.error, self.first_error, self._failed_at = cause, self.first_error or cause, time.monotonic()
             self.reader_left = isinstance(error, BrokenPipeError) and self.sink.keeps_data
-            self._failed += 1
-        else:
-            if self.error and time.monotonic() > self._failed_at + 5:  # some calls write nothing, so one proves little
-                self.error = None
+            return False
+        if self.error and time.monotonic() > self._failed_at + 5:  # some calls write nothing, so one proves little
+            self.error = None
+        return True
 
     def status(self) -> OutputStatus:
         return OutputStatus(self.sink.name, self._skipped + self._failed, self.error)

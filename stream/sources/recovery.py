@@ -59,7 +59,7 @@ class _Donor:
         choices = [
             re.escape(s[:-1]) + b"[%s-%s]" % (re.escape(s[-1:]), re.escape(bytes([s[-1] | 0x3F]))) for s in starts
         ]
-        self.frame_start = re.compile(b"(?=\x00...(?:%s))" % b"|".join(choices), re.DOTALL)
+        self.frame_start = re.compile(b"\x00(?=...(?:%s))" % b"|".join(choices), re.DOTALL)
 
     def is_unit(self, head: bytes) -> bool:
         if self.codec == "h264":
