@@ -1,7 +1,6 @@
 """The paper's four configurations, beside the same trees on plain cell sums, with a smaller ensemble."""
 
 import tempfile
-import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -20,9 +19,9 @@ CONFIGURATIONS = {
 def rows(shared: Path, trees: int, scratch: Path) -> Iterator[Sequence[object]]:
     model, config = scratch / "model.npz", scratch / "recipe.toml"
     for name, features in CONFIGURATIONS.items():
-        training = f"positives = 8000\nnegatives = 12000\nviews = 600\nrounds = [32, 64, 256, {trees}]"
-        config.write_text(f"[training]\n{training}\n[features]\n{features}")
-        sets, start = [shared / "data" / one for one in TRAINING_SETS], time.monotonic()
+        training = f"positives = 6000\nnegatives = 9000\nviews = 400\nrounds = [32, 128, {trees}]"
+        config.write_text(f"[training]\n{training}\n[boosting]\nfeatures_per_tree = 1024\n[features]\n{features}")
+        sets = [shared / "data" / one for one in TRAINING_SETS]
         pedsight(
             "train",
             *sets,
@@ -36,9 +35,8 @@ def rows(shared: Path, trees: int, scratch: Path) -> Iterator[Sequence[object]]:
             model,
             "--overwrite",
         )
-        seconds = time.monotonic() - start
         figures = scored(shared, "inria-test", scratch, "--model", model)
-        yield name, trees, figures["miss_rate"], figures["ap"], f"{seconds:.0f}"
+        yield name, trees, figures["miss_rate"], figures["ap"]
 
 
 def main() -> None:
@@ -47,7 +45,7 @@ def main() -> None:
     args = options.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         table(
-            ("features", "trees", "miss rate on inria-test, %", "AP", "training, s"),
+            ("features", "trees", "miss rate on inria-test, %", "AP"),
             rows(args.shared, args.trees, Path(scratch)),
         )
 
