@@ -11,7 +11,7 @@ from ..contrast.boosting import all_leaves_reached, stage_sums
 from ..contrast.model import Model
 from ..contrast.trees import Trees
 
-_NOISE_BUDGET = 0.3  # standard deviation, in log-odds, taking the trees as independent
+_NOISE_BUDGET = 0.1  # standard deviation, in log-odds, taking the trees as independent
 _STEPS = 40
 _HARMLESS = -5.0  # log-odds under which a false alarm stops mattering
 
