@@ -44,9 +44,9 @@ def main() -> None:
     exhaustive = msgspec.structs.replace(RECIPE.boosting, features_per_tree=len(pairs), samples_per_tree=10**6)
     with ThreadPoolExecutor(2) as pool:
         for name, settings, count in (
+            ("sampled", RECIPE.boosting, 64),
             ("sampled", RECIPE.boosting, 128),
-            ("sampled", RECIPE.boosting, 256),
-            ("exhaustive", exhaustive, 128),
+            ("exhaustive", exhaustive, 64),
         ):
             start = time.process_time()
             trees = boost(*fitted, pairs, count, settings, random, pool)

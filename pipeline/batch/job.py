@@ -14,7 +14,6 @@ from ...stream.records import Record, event_record, frame_record
 from ...stream.sinks.video import Mp4
 from ...stream.sources.base import Source
 from ...stream.sources.files import open_track
-from ...stream.sources.images import is_image
 from ..choice import Choice
 from ..drawing import draw_results
 from .clock import recording_start, time_in_tag
@@ -77,7 +76,7 @@ def run_job(job: Job) -> FileSummary:
                 _examine_track(job, first if number == 1 else open_track(path, number), track, draft)
             except (DamagedSource, InputError) as error:
                 track.damage = job.cause(error)
-        _place_in_time_and_space(job, summary, first.created)
+        _place_in_time_and_space(job, summary, first)
         return job.store.publish(draft, summary)
 
 
@@ -123,9 +122,9 @@ def _examine_track(job: Job, source: Source, track: Track, draft: Path) -> None:
                     copy.show(record, drawn)
 
 
-def _place_in_time_and_space(job: Job, summary: FileSummary, tag: str | None) -> None:
-    path, logs = job.recording
-    route = None if is_image(path) else embedded_route(path)
+def _place_in_time_and_space(job: Job, summary: FileSummary, source: Source) -> None:
+    (path, logs), tag = job.recording, source.created
+    route = embedded_route(path) if source.has_data_tracks else None
     if not route and logs:
         # A tag is meant to be UTC, like the log; a name is often local time.
         start = time_in_tag(tag) or recording_start(path, None, None, summary.seconds)[0]

@@ -33,6 +33,7 @@ class Source(ABC):
     is_photos = False  # pictures that need have nothing to do with each other
     estimated_times = False  # worked out from the frame rate, since the timestamps are lost
     track_count = 1  # video tracks in its file
+    has_data_tracks = False  # such as a GoPro's GPS
     created: str | None = None  # its file's creation_time tag
     sound: tuple[Path, float] | None = None  # the file with its sound, and the timestamp there of its first picture
 

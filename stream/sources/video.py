@@ -40,6 +40,7 @@ class VideoFile(Source):
         with open_container(path) as container:
             stream = video_stream(container, str(path), track)
             self.track_count = len(video_streams(container))
+            self.has_data_tracks = bool(container.streams.data)
             self.created = container.metadata.get("creation_time")
             self.frame_rate = float(stream.guessed_rate) if stream.guessed_rate else None
             self.frame_count = stream.frames or None
