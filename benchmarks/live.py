@@ -133,7 +133,7 @@ def main() -> None:
         head = ("cameras", "layout", "captured/s", "dropped, %", "capture to publish, ms (median, p99)")
         table(head, (capacity(clip, *case) for case in cases))
         head = ("cameras", "from px", "sent / examined", "stamp to subscriber, ms (median, p99)", "MB at each third")
-        table(head, (by_stamp(clip, *case) for case in ((1, 50, 15), (4, 17, 60))))
+        table(head, (by_stamp(clip, *case) for case in ((1, 50, 15), (6, 19, 60))))
         outage(clip)
 
 

@@ -2,7 +2,6 @@
 
 import json
 import math
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -17,7 +16,8 @@ from common import HERE, machine, media_of, parser, pedsight, scored, table
 from pedsight.pipeline import Detections, Detector, Scene
 from pedsight.pipeline.boxes import overlaps
 from pedsight.pipeline.demo import street
-from pedsight.pipeline.scene.cues import CameraMotion
+from pedsight.pipeline.scene.cues import CameraMotion, looks
+from pedsight.pipeline.scene.tracker import Tracker
 from pedsight.pipeline.settings import read_toml
 from pedsight.stream.picture import Picture
 from pedsight.stream.sources.files import open_path
@@ -56,24 +56,21 @@ def tracking(shared: Path, peer_python: str) -> Iterator[Sequence[object]]:
 
 
 def cost() -> None:
-    scene, motion, random = Scene.load(), CameraMotion(), np.random.default_rng(0)
-    scene._motion.shift = lambda *_, **__: (0, 0)  # timed apart, below
-    starts = np.column_stack(
-        [np.arange(30) % 10 * 180 + 30, np.arange(30) // 10 * 300 + 50, np.full((30, 2), (50, 120))]
-    )
-    pictures = [Picture.from_bgr(random.integers(0, 256, (1080, 1920, 3), np.uint8)) for _ in range(2)]
-    pictures = [Picture.in_buffer(picture.i420(), "yuv", 1920, 1080) for picture in pictures]
-    tracking, moving = [], []
+    scene, tracker, motion, random = Scene.load(), Tracker(), CameraMotion(), np.random.default_rng(0)
+    places = np.column_stack([np.arange(30) % 10 * 180 + 30, np.arange(30) // 10 * 300 + 50])
+    noise = [Picture.from_bgr(random.integers(0, 256, (1080, 1920, 3), np.uint8)) for _ in range(2)]
+    pictures, seconds = [Picture.in_buffer(one.i420(), "yuv", 1920, 1080) for one in noise], []
     for index in range(300):
-        found = Detections(starts + random.normal(0, 2, (30, 4)) + (index / 4, 0, 0, 0), np.full(30, 0.9))
-        start = time.process_time()
-        answers = scene.update(pictures[0], found, index / 30)
-        middle = time.process_time()
-        motion.shift(pictures[index % 2], True)
-        tracking.append(middle - start)
-        moving.append(time.process_time() - middle)
-    print(f"\nTracking {len(answers['tracks'])} people: {1000 * statistics.median(tracking):.2f} ms a frame;", end=" ")
-    print(f"camera motion at 1080p: {1000 * statistics.median(moving):.2f} ms")
+        boxes = np.hstack([places + index / 4, np.full((30, 2), (50, 120))]) + random.normal(0, 2, (30, 4))
+        scores, picture, times = np.full(30, 0.9), pictures[index % 2], [time.process_time()]
+        tracks = tracker.update(boxes, scores, looks(pictures[0], boxes), index / 30)
+        times.append(time.process_time())
+        motion.shift(picture, True)
+        times.append(time.process_time())
+        scene.update(picture, Detections(boxes, scores), index / 30)
+        seconds.append(np.diff([*times, time.process_time()]))
+    head = ("people", "tracking, ms", "camera motion at 1080p, ms", "both, with times to collision and records, ms")
+    table(head, [(len(tracks.ids), *(f"{ms:.2f}" for ms in 1000 * np.median(seconds, axis=0)))])
 
 
 def drives(calibrated: bool) -> Sequence[object]:

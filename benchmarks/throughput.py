@@ -28,20 +28,25 @@ def runs(shared: Path, scratch: Path, times: int) -> Iterator[Sequence[object]]:
     for layout in ("staged", "fused"):
         yield row(f"`run`, 1080p, {layout}", FRAMES, loop, "run", video, "-o", lines, "--layout", layout)
     yield row("`run`, 1080p, staged, with MP4", FRAMES, loop, "run", video, "-o", lines, "-o", scratch / "out.mp4")
-    (scratch / "long").mkdir()
-    long = repeated(video, times, scratch / "long" / "long.mp4")
+    long = repeated(video, times, scratch / "long.mp4")
     yield row(f"`run`, staged, {times} times as long", times * FRAMES, loop, "run", long, "-o", lines)
-    yield row("`batch`, that one file", times * FRAMES, loop, "batch", long.parent, "-o", scratch / "one")
+    (folder := scratch / "one").mkdir()
+    repeated(video, 3, folder / "long.mp4")
+    yield row("`batch`, one 1080p file", 3 * FRAMES, loop, "batch", folder, "-o", scratch / "out")
 
 
 def short_clips(shared: Path, scratch: Path) -> Iterator[Sequence[object]]:
-    (folder := scratch / "clips").mkdir()
-    frames, count, length = frames_of(media_of(shared, "pets09-s2l1")), 200, 60
-    distinct = [write_h264(scratch / f"{number}.mp4", islice(frames, length)) for number in range(10)]
-    clips = [shutil.copy(distinct[number % 10], folder / f"{number}.mp4") for number in range(count)]
-    yield row(
-        "`batch`, 200 clips of 2 s, 768x576", count * length, plain_loop(clips), "batch", folder, "-o", scratch / "many"
-    )
+    footage = {
+        "a busy square, 768x576": media_of(shared, "pets09-s2l1"),
+        "an empty road, 960x540": shared / "data/clips/empty-highway.mp4",
+    }
+    for index, (name, video) in enumerate(footage.items()):
+        (folder := scratch / f"clips{index}").mkdir()
+        frames, count, length = frames_of(video), 200, 50
+        distinct = [write_h264(scratch / f"{number}.mp4", islice(frames, length)) for number in range(4)]
+        clips = [shutil.copy(distinct[number % 4], folder / f"{number}.mp4") for number in range(count)]
+        loop = plain_loop(clips[:20])  # each distinct clip five times
+        yield row(f"`batch`, 200 clips of {name}", count * length, loop, "batch", folder, "-o", scratch / f"out{index}")
 
 
 def first_result(video: Path) -> float:

@@ -1,6 +1,7 @@
 """The detector's steps as stages of the stream, and the layouts that put them in processes."""
 
 import math
+import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -48,6 +49,7 @@ class _Detection:
 
 
 def _make(name: str, choices: Sequence[Choice]) -> StageFunction:
+    sys.modules["scipy"] = None  # pyright: ignore[reportArgumentType]  # numba would load it, slowly and for nothing
     rehearse = getattr(_Detection([replace(choice, region=None) for choice in choices]), name)
     ring = Ring(2)
     for source, choice in enumerate(choices):  # a blank frame loads the kernels, so that no real one waits for them

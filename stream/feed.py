@@ -12,6 +12,7 @@ from .ring import Ring
 from .sources.base import Source
 
 STALE_AFTER = 2.0  # seconds with no frame examined
+BURST = 3  # the most frames of a live source that wait for a worker
 _CLOCK_JUMP = 2.0  # seconds by which a camera's timestamps may disagree with the wall clock from frame to frame
 _RECENT = 5.0  # seconds over which rates and delays are taken
 
@@ -74,9 +75,16 @@ class Feed:
         self.size, self.has_pictures = (frame.width, frame.height), True
         self._anchor = frame.time, frame.captured_at
         self.lent.remove(frame.slot)
-        if self.source.live and self.waiting:
-            self.drop(self.waiting.pop(), "busy")
         self.waiting.append(frame)
+        self._skip_to_newest()
+
+    def _skip_to_newest(self) -> None:
+        """Networks deliver frames in bursts, so an older one stays if it would still be out well within budget."""
+        while self.source.live and len(self.waiting) > 1:
+            due_out = time.time() - self.waiting[0].captured_at + sum(self.stage_seconds.values())
+            if len(self.waiting) <= BURST and due_out < self.source.budget / 3:
+                break
+            self.drop(self.waiting.popleft(), "busy")
 
     def _keep_time_running(self, frame: Frame) -> None:
         """A camera's clock starts again when it reconnects or reboots; the wall clock bridges the gap."""
@@ -96,6 +104,7 @@ class Feed:
 
     def next_for_work(self) -> Frame | None:
         """Skips a frame that has waited too long to make the budget, unless no frame could, or the last was skipped."""
+        self._skip_to_newest()
         if not self.waiting:
             return None
         frame, work = self.waiting.popleft(), sum(self.stage_seconds.values())

@@ -16,7 +16,7 @@ import zmq
 from .cards import state_card
 from .child import Child, Peer
 from .errors import InputError, PedsightError
-from .feed import STALE_AFTER, Feed
+from .feed import BURST, STALE_AFTER, Feed
 from .follower import Follower
 from .messages import Credit, Ended, Failed, Frame, Lost, Message, Notice, Ready
 from .pushed import Inlet, Pushed
@@ -73,7 +73,7 @@ class Supervisor:
         workers = max(stage.copies for stage in stages)
         # Live frames go in only when a worker is free; a file keeps some queued so that no worker ever idles.
         room = workers if self._all_live else workers + len(stages) + 1
-        each = room + 3  # also one being written, one waiting and one being drawn on
+        each = room + BURST + 2  # also those waiting, one being written and one being drawn on
         self._ring = Ring(room + each * len(sources))
         self._scratch = list(range(room))
         self._feeds = [
@@ -87,6 +87,8 @@ class Supervisor:
         self._annotator = self._station(annotate) if annotate else None
         self._all_stations = self._stations + ([self._annotator] if self._annotator else [])
         self._children = [child for station in self._all_stations for child in station.children] + self._captures
+        # One source gets its first results sooner from one copy of each stage; several need all copies from the start.
+        self._later = [child for station in self._stations for child in station.children[1:] if len(sources) == 1]
         self._annotating: dict[tuple[int, int], Record] = {}
         self._outlets = [Outlet(sink) for sink in sinks]
 
@@ -114,7 +116,8 @@ class Supervisor:
         """Until the sources end or `stop` is called. Whatever happens, outputs are finished and no child is left."""
         try:
             for child in self._children:
-                child.start()
+                if child not in self._later:
+                    child.start()
             last_tick = time.monotonic()
             while not self._abandon and not self._is_done():
                 self._listen(0.002 if not self._all_live and self._outputs_are_behind() else _TICK)
@@ -156,7 +159,9 @@ class Supervisor:
                 self._pass_on(child, message)
             case Ready():
                 child.mark_ready()
-                self.started = self.started or all(one.ready for one in self._children)
+                self.started = self.started or all(one.ready or one in self._later for one in self._children)
+                while self.started and self._later:
+                    self._later.pop().start()
             case Lost(cause) if feed:
                 self._set_state(feed, "lost", cause)
             case Ended(damage) if feed:
@@ -286,7 +291,7 @@ class Supervisor:
 
     def _watch(self, child: Peer, elapsed: float) -> None:
         feed = self._feed_of(child)
-        if feed and feed.ended:
+        if child in self._later or (feed and feed.ended):
             return
         if cause := child.cause_of_death():
             self._replace(child, cause)

@@ -77,21 +77,22 @@ def cell_table(features: Features) -> CellTable:
             for group, kind in zip(groups, kinds, strict=True)
         ]
         zero_plane += CHANNELS * len(distances)
-        pairs = []
+        pairs = np.zeros((0, 2), int)
     else:
         groups, distances, width, starts = [(cell,) for cell in cells], [], VALUES, list(corner.values())
         first = {cell: VALUES * index for index, cell in enumerate(cells)}
-        pairs = [(first[a] + value, first[b] + value) for a, b in neighbours for value in range(VALUES)]
+        pairs = np.array([(first[a], first[b]) for a, b in neighbours], int).reshape(-1, 1, 2)
+        pairs = (pairs + np.arange(VALUES)[:, None]).reshape(-1, 2)
     places = [(row, plane + value, column) for row, plane, column in starts for value in range(width)]
     if features.own_values or features.contrast == "w2":
-        pairs += [(value, len(places)) for value in range(len(places))]
+        pairs = np.vstack([pairs, np.column_stack([np.arange(len(places)), np.full(len(places), len(places))])])
     if features.spread == "none":
-        pairs = [pair for pair in pairs if pair[0] % VALUES < CHANNELS]
+        pairs = pairs[pairs[:, 0] % VALUES < CHANNELS]
     return CellTable(
         grids=np.array(grids),
         distances=np.array(distances, np.int64).reshape(-1, 4),
         places=np.array([*places, (0, zero_plane, 0)], np.int16),
-        pairs=np.array(pairs, np.int32).reshape(-1, 2),
+        pairs=pairs.astype(np.int32),
         cells=[group for group in groups for _ in range(width)] + [()],
         channels=np.arange(len(places) + 1) % CHANNELS,
     )

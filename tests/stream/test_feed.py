@@ -4,7 +4,7 @@ from itertools import pairwise
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from pedsight.stream.feed import Feed
+from pedsight.stream.feed import BURST, Feed
 from pedsight.stream.messages import Frame
 from pedsight.stream.sources.choose import open_source
 from pedsight.stream.sources.settings import SourceSettings
@@ -25,7 +25,7 @@ def capture(feed, stamp, at):
 @given(st.lists(st.tuples(st.sampled_from(["capture", "start", "finish", "fail"]), st.integers(0, 9)), max_size=200))
 def test_whatever_happens_each_frame_comes_out_once_in_order_and_each_slot_comes_back(events):
     feed, working, out = camera_feed(), [], []
-    for event, number in [*events, ("start", 0), *[("finish", 0)] * 4]:
+    for event, number in [*events, *[("start", 0)] * 4, *[("finish", 0)] * 4]:
         if event == "capture":
             capture(feed, feed.captured / 30, time.time())
         elif event == "start":
@@ -37,7 +37,7 @@ def test_whatever_happens_each_frame_comes_out_once_in_order_and_each_slot_comes
         for frame, record, _ in feed.in_order():
             feed.release(frame)
             out.append(record["frame"])
-        assert len(feed.waiting) <= 1
+        assert len(feed.waiting) <= BURST
     assert out == list(range(feed.captured))
     assert feed.captured == feed.processed + feed.dropped.total()
     assert sorted(feed.free) == [0, 1, 2, 3]
@@ -57,3 +57,11 @@ def test_a_frame_that_cannot_make_its_budget_is_skipped_but_never_two_in_a_row()
     assert feed.next_for_work() is None
     assert capture(feed, 1, time.time() - 0.1) is feed.next_for_work()
     assert [record["reason"] for _, record, _ in feed.in_order()] == ["too old"]
+
+
+@pytest.mark.parametrize(("work", "examined"), [(0.001, 0), (0.1, 1)])
+def test_a_burst_is_kept_only_while_the_detector_is_quick_enough_for_it(work, examined):
+    feed = camera_feed()
+    feed.stage_seconds["detect"] = work
+    burst = [capture(feed, stamp, time.time() + 0.02) for stamp in (0, 0.03)]
+    assert feed.next_for_work() is burst[examined]
