@@ -1,7 +1,7 @@
 """Fixed-length vectors for numba kernels.
 
 numba widens small integers to 64 bits, which defeats LLVM's vectoriser on 8- and 16-bit pixels. A `Vector` keeps its
-element type: `+ - * / & >> >` work lane by lane, integers wrap around, and a scalar operand is broadcast. Only
+element type: `+ - * / >> >` work lane by lane, integers wrap around, and a scalar operand is broadcast. Only
 LLVM's portable vector instructions are used, so the kernels compile for any CPU and give the same bits on each.
 Nothing checks bounds. Lengths must be constants.
 """
@@ -87,7 +87,6 @@ _define_operator(operator.add, lambda build, kind, a, b: (build.fadd if kind.is_
 _define_operator(operator.sub, lambda build, kind, a, b: (build.fsub if kind.is_float else build.sub)(a, b))
 _define_operator(operator.mul, lambda build, kind, a, b: (build.fmul if kind.is_float else build.mul)(a, b))
 _define_operator(operator.truediv, lambda build, kind, a, b: build.fdiv(a, b))
-_define_operator(operator.and_, lambda build, kind, a, b: build.and_(a, b))
 _define_operator(operator.rshift, lambda build, kind, a, b: build.ashr(a, b))
 _define_operator(operator.gt, lambda build, kind, a, b: build.icmp_signed(">", a, b), gives_mask=True)
 

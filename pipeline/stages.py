@@ -47,15 +47,18 @@ class _Detection:
         found = self._steps[frame.source].detect(ring.picture(frame), self._choices[frame.source].least_score)
         frame.detections = as_records(found)
 
+    def rehearse(self, name: str) -> None:
+        """A blank frame loads that step's kernels, so that no real frame waits for them."""
+        ring = Ring(2)
+        for source, steps in enumerate(self._steps):
+            side = min(MAX_SIDE, math.ceil(steps.model.search.min_height))
+            getattr(self, name)(Frame(source, 0, 0, width=side // 2, height=side, slot=0, scratch=1), ring)
+        ring.close()
+
 
 def _make(name: str, choices: Sequence[Choice]) -> StageFunction:
     sys.modules["scipy"] = None  # pyright: ignore[reportArgumentType]  # numba would load it, slowly and for nothing
-    rehearse = getattr(_Detection([replace(choice, region=None) for choice in choices]), name)
-    ring = Ring(2)
-    for source, choice in enumerate(choices):  # a blank frame loads the kernels, so that no real one waits for them
-        side = min(MAX_SIDE, math.ceil(choice.load().search.min_height))
-        rehearse(Frame(source, 0, 0, width=side // 2, height=side, slot=0, scratch=1), ring)
-    ring.close()
+    _Detection([replace(choice, region=None) for choice in choices]).rehearse(name)
     return getattr(_Detection(choices), name)
 
 

@@ -39,8 +39,8 @@ _LIVE_CLOSE_PATIENCE = 3.0  # seconds for each output of a live run to finish
 class _Station:
     """A stage's processes, and the frames that wait for them."""
 
-    def __init__(self, stage: Stage, children: list[Peer]) -> None:
-        self.stage, self.children = stage, children
+    def __init__(self, children: list[Peer]) -> None:
+        self.children = children
         self.queue: deque[Frame] = deque()
 
     def dispatch(self) -> None:
@@ -100,7 +100,7 @@ class Supervisor:
 
     def _station(self, stage: Stage) -> _Station:
         work = partial(run_stage, stage, self._ring)
-        return _Station(stage, [Child(stage.name, work, self._poller) for _ in range(stage.copies)])
+        return _Station([Child(stage.name, work, self._poller) for _ in range(stage.copies)])
 
     def stop(self) -> None:
         """Capture no more, and finish the frames in hand; a second call gives those up. Safe in a signal handler."""
@@ -197,8 +197,8 @@ class Supervisor:
 
     def _advance(self) -> None:
         """Do everything that the last messages made possible."""
-        for feed in self._feeds:
-            if self.interrupted:
+        if self.interrupted:
+            for feed in self._feeds:
                 self._end(feed)
         self._admit()
         for station in self._stations:
