@@ -12,7 +12,7 @@ CONFIGURATIONS = {
     "sparse, gradient matrix": "neighbours = 'sparse'",
     "dense, W2": W2,
     "sparse, W2": W2 + "neighbours = 'sparse'",
-    "plain cell sums": "neighbours = 'none'\nown_values = true\nspread = 'none'",
+    "plain cell sums": "neighbours = 'none'\nown_values = true\nspread_channels = 0",
 }
 
 

@@ -12,7 +12,6 @@ from ..stream.supervisor import Supervisor
 from .choice import Choice
 from .cores import default_workers
 from .demo.source import Demo
-from .presets import DEFAULT_THRESHOLD, chosen_model
 from .scene.settings import scene_of
 from .settings import CameraSettings, RunSettings
 from .stages import annotation_stage, detection_stages
@@ -34,10 +33,7 @@ def open_sources(cameras: Sequence[CameraSettings]) -> list[Source]:
 
 
 def _choice(camera: CameraSettings, run: RunSettings) -> Choice:
-    chooser = camera if camera.preset or camera.model else run
-    threshold = next(value for value in (camera.threshold, run.threshold, DEFAULT_THRESHOLD) if value is not None)
-    min_height = run.min_height if camera.min_height is None else camera.min_height
-    choice = Choice(chosen_model(chooser.preset, chooser.model), min_height, threshold)
+    choice = Choice.of(camera, run)
     choice.load()
     return choice.within(scene_of(camera.scene, run.scene))
 
@@ -61,6 +57,5 @@ def assemble(
     workers = settings.workers or default_workers()
     annotate = annotation_stage(choices) if any(sink.is_annotated for sink in sinks) else None
     stages = detection_stages(choices, settings.layout, workers)
-    return Supervisor(
-        sources, stages, [choice.follower() for choice in choices], annotate, sinks, settings.max_frames
-    ), sinks
+    followers = [choice.follower() for choice in choices]
+    return Supervisor(sources, stages, followers, annotate, sinks, workers, settings.max_frames), sinks

@@ -15,10 +15,10 @@ import cv2
 import zmq
 
 from ..stream.errors import PedsightError
+from ..stream.messages import Frame
 from ..stream.picture import byte_count
 from ..stream.ring import Ring
 from ..stream.sources.camera import attached_cameras
-from .contrast.pyramid import plan
 from .cores import default_workers
 from .demo.street import render
 from .detector import Detector
@@ -61,7 +61,7 @@ def _shared_memory(detector: Detector) -> Finding:
     workers, model = default_workers(), detector.model
     pixels = (workers + 3) * byte_count("bgr", 1920, 1080)
     try:
-        needed = workers * plan(model.features, model.search, 1920, 1080).byte_count + pixels
+        needed = workers * model.steps().byte_count(Frame(0, 0, 0, width=1920, height=1080)) + pixels
         with closing(Ring(1)) as ring:
             ring.memory(0, needed)
     except PedsightError as error:

@@ -9,9 +9,8 @@ import numpy as np
 from ..stream.errors import InputError
 from ..stream.picture import Picture
 from .choice import Choice
-from .contrast.model import Model
-from .contrast.steps import Steps
 from .detections import Detections
+from .model import Model
 from .presets import DEFAULT_PRESET, DEFAULT_THRESHOLD, model_path
 from .scene.region import Region
 
@@ -19,9 +18,9 @@ from .scene.region import Region
 class Detector:
     """Finds pedestrians in single frames. Calls from several threads take turns."""
 
-    def __init__(self, model: Model, threshold: float = DEFAULT_THRESHOLD, region: Region | None = None) -> None:
+    def __init__(self, model: Model, threshold: float = DEFAULT_THRESHOLD, region: Region | None = None, threads: int = 1) -> None:
         self.model, self.threshold = model, threshold
-        self._steps = Steps(model, region)
+        self._steps = model.steps(region, threads)
         self._turn = threading.Lock()
 
     @classmethod
@@ -34,16 +33,16 @@ class Detector:
         threads: int = 1,
         region: Region | None = None,
     ) -> "Detector":
-        """Load a preset by name, or a model file.
+        """Load a preset by name, a model file, or a YOLO detector's ONNX file.
 
         `min_height` is the smallest person searched for, in pixels; by default the model's own. `threshold` is the
-        least probability reported. `threads` is the most that detection uses; it sets OpenCV's count for the process.
+        least probability reported. `threads` is the most that one frame uses; it also sets OpenCV's count for the process.
         `region`, a `Scene`'s, limits the search to where people can stand.
         """
         if threads < 1:
             raise InputError(f"threads must be 1 or more, not {threads}")
         cv2.setNumThreads(threads)
-        return cls(Choice(model_path(model), min_height, threshold).load(), threshold, region)
+        return cls(Choice(model_path(model), min_height, threshold).load(), threshold, region, threads)
 
     def detect(self, frame: np.ndarray | Picture) -> Detections:
         """`frame` is uint8 BGR, height x width x 3, as OpenCV gives it; grey and BGRA are taken too."""

@@ -10,14 +10,15 @@ from numba.core import event
 log = logging.getLogger(__name__)
 
 
-def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+def kernel(function: Callable[..., Any], signature: Any = None) -> Callable[..., Any]:
+    """With a `signature` it is compiled now, and for that alone."""
     # numba names machine code and cache files by qualified name, so closures over different constants need their own.
     function.__qualname__ += "".join(f"_{cell.cell_contents}" for cell in getattr(function, "__closure__", None) or ())
     try:
-        return numba.njit(nogil=True, error_model="numpy", cache=True)(function)
+        return numba.njit(signature, nogil=True, error_model="numpy", cache=True)(function)
     except RuntimeError:  # neither the package's folder nor the home folder can be written
         _Announcer.can_cache = False
-        return numba.njit(nogil=True, error_model="numpy")(function)
+        return numba.njit(signature, nogil=True, error_model="numpy")(function)
 
 
 def inline(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -17,7 +17,7 @@ class Kept(NamedTuple):
 
 @kernel
 def _suppress(
-    boxes: np.ndarray, weights: np.ndarray, overlap: float, vote: float, kept: np.ndarray, sums: np.ndarray
+    boxes: np.ndarray, weights: np.ndarray, overlap: float, vote: float, union: float, kept: np.ndarray, sums: np.ndarray
 ) -> int:
     count = 0
     for index in range(len(boxes)):
@@ -26,8 +26,9 @@ def _suppress(
         for other in range(count):
             kx, ky, kw, kh = boxes[kept[other]]
             shared = max(min(x + w, kx + kw) - max(x, kx), 0) * max(min(y + h, ky + kh) - max(y, ky), 0)
-            if shared > overlap * min(w * h, kw * kh):
-                owner, votes = other, shared > vote * (w * h + kw * kh - shared)
+            together = w * h + kw * kh - shared
+            if shared > min(overlap * min(w * h, kw * kh), union * together):
+                owner, votes = other, shared > vote * together
                 break
         if owner == count:
             kept[count] = index
@@ -40,14 +41,14 @@ def _suppress(
     return count
 
 
-def suppress(boxes: np.ndarray, scores: np.ndarray, overlap: float, vote: float = 1) -> Kept:
+def suppress(boxes: np.ndarray, scores: np.ndarray, overlap: float, vote: float = 1, union: float = 1) -> Kept:
     """Greedy suppression.
 
-    A box goes if it shares more than `overlap` of the smaller area with a better one that was kept. If their
-    intersection over union is also above `vote`, it pulls that box towards itself, weighted by its score (which must
-    be positive): that places people more finely than the windows' steps do.
+    A box goes if it shares with a better one that was kept more than `overlap` of the smaller area, or more than
+    `union` of their union. If their intersection over union is also above `vote`, it pulls that box towards itself,
+    weighted by its score (which must be positive): that places people more finely than the windows' steps do.
     """
     order = np.argsort(-scores, kind="stable")
     kept, sums = np.zeros(len(order), np.int64), np.zeros((len(order), 6))
-    count = _suppress(boxes[order], scores[order].astype(float), float(overlap), float(vote), kept, sums)
+    count = _suppress(boxes[order], scores[order].astype(float), float(overlap), float(vote), float(union), kept, sums)
     return Kept(order[kept[:count]], sums[:count, :4] / sums[:count, 4:5], sums[:count, 5])

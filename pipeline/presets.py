@@ -4,7 +4,7 @@ from pathlib import Path
 
 from ..stream.errors import InputError
 
-PRESETS = ("fast", "paper")
+PRESETS = ("accurate", "fast", "paper", "hough")
 DEFAULT_PRESET = "fast"
 DEFAULT_THRESHOLD = 0.5
 _FOLDER = Path(__file__).parent / "models"

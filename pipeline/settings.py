@@ -26,6 +26,7 @@ class CameraSettings(SourceSettings, frozen=True):
     model: str | None = None
     min_height: float | None = None
     threshold: Probability | None = None
+    rescore: bool | None = None
     scene: SceneSettings = field(default_factory=SceneSettings)
 
 
@@ -37,6 +38,7 @@ class RunSettings(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True)
     model: str | None = None
     min_height: float | None = None
     threshold: Probability | None = None
+    rescore: bool | None = None
     scene: SceneSettings = field(default_factory=SceneSettings)
     layout: Literal["staged", "fused"] = "staged"
     workers: Annotated[int, Meta(ge=1, le=64)] | None = None

@@ -1,7 +1,7 @@
 """Fixed-length vectors for numba kernels.
 
 numba widens small integers to 64 bits, which defeats LLVM's vectoriser on 8- and 16-bit pixels. A `Vector` keeps its
-element type: `+ - * / >> >` work lane by lane, integers wrap around, and a scalar operand is broadcast. Only
+element type: `+ - * / >> & >` work lane by lane, integers wrap around, and a scalar operand is broadcast. Only
 LLVM's portable vector instructions are used, so the kernels compile for any CPU and give the same bits on each.
 Nothing checks bounds. Lengths must be constants.
 """
@@ -88,6 +88,7 @@ _define_operator(operator.sub, lambda build, kind, a, b: (build.fsub if kind.is_
 _define_operator(operator.mul, lambda build, kind, a, b: (build.fmul if kind.is_float else build.mul)(a, b))
 _define_operator(operator.truediv, lambda build, kind, a, b: build.fdiv(a, b))
 _define_operator(operator.rshift, lambda build, kind, a, b: build.ashr(a, b))
+_define_operator(operator.and_, lambda build, kind, a, b: build.and_(a, b))
 _define_operator(operator.gt, lambda build, kind, a, b: build.icmp_signed(">", a, b), gives_mask=True)
 
 
@@ -142,6 +143,13 @@ def convert(_typing: Any, vector: Any, dtype: Any) -> Any:
     else:
         instruction = "sext" if vector.dtype.signed else "zext"
     return target(vector, dtype), lambda c, build, s, v: getattr(build, instruction)(v[0], target.llvm)
+
+
+@_operation
+def view(_typing: Any, vector: Any, dtype: Any) -> Any:
+    """The same bytes as lanes of another type."""
+    target = Vector(dtype.instance_type, vector.lanes * vector.dtype.bitwidth // dtype.instance_type.bitwidth)
+    return target(vector, dtype), lambda c, build, s, v: build.bitcast(v[0], target.llvm)
 
 
 @_operation
@@ -206,6 +214,70 @@ def every(_typing: Any, vector: Any, step: Any) -> Any:
     """vector[::step]"""
     kept = range(0, vector.lanes, step.literal_value)
     return Vector(vector.dtype, len(kept))(vector, step), lambda c, build, s, v: _pick(build, v[0], kept)
+
+
+@_operation
+def part(_typing: Any, vector: Any, start: Any, lanes: Any) -> Any:
+    """vector[start : start + lanes]"""
+    kept = range(start.literal_value, start.literal_value + lanes.literal_value)
+    return Vector(vector.dtype, len(kept))(vector, start, lanes), lambda c, build, s, v: _pick(build, v[0], kept)
+
+
+def _joined(builder: Any, parts: list[Any]) -> Any:
+    while len(parts) > 1:
+        lanes = 2 * parts[0].type.count
+        order = ir.Constant(ir.VectorType(ir.IntType(32), lanes), list(range(lanes)))
+        parts = [builder.shuffle_vector(a, b, order) for a, b in zip(parts[::2], parts[1::2], strict=True)]
+    return parts[0]
+
+
+@_operation
+def join(_typing: Any, vectors: Any) -> Any:
+    """A tuple of 2, 4 or 8 vectors, end to end."""
+    target = Vector(vectors.dtype.dtype, vectors.dtype.lanes * len(vectors))
+    return target(vectors), lambda c, build, s, v: _joined(build, cgutils.unpack_tuple(build, v[0]))
+
+
+@_operation
+def store_rows(_typing: Any, array: Any, index: Any, vector: Any, rows: Any) -> Any:
+    """array[row : row + rows, column:] = vector.reshape(rows, -1), for `index` (row, column)."""
+    piece = Vector(vector.dtype, vector.lanes // rows.literal_value)
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        first = _address(context, builder, signature, values, piece)
+        stride = builder.extract_value(context.make_array(array)(context, builder, values[0]).strides, 0)
+        for row in range(rows.literal_value):
+            address = builder.gep(builder.bitcast(first, cgutils.voidptr_t), [builder.mul(stride, stride.type(row))])
+            lanes = _pick(builder, values[2], range(row * piece.lanes, (row + 1) * piece.lanes))
+            builder.store(lanes, builder.bitcast(address, first.type), align=1)
+
+    return (types.void(array, index, vector, rows), generate) if array.dtype == vector.dtype else None
+
+
+@_operation
+def look_up(_typing: Any, table: Any, indices: Any) -> Any:
+    """table[indices], for a table of 16 bytes and 16 or 32 indices that are all in range."""
+    target = Vector(table.dtype, indices.lanes)
+
+    def generate(context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        # LLVM does not reliably see that the portable form is one instruction, so we name it where there is one.
+        features = context.codegen().magic_tuple()[2].split(",")
+        name, lanes = "x86.avx2.pshuf.b", 32
+        if "+avx2" not in features or indices.lanes == 16:
+            name, lanes = "x86.ssse3.pshuf.b.128", 16
+        if "+ssse3" in features:
+            kind = Vector(table.dtype, lanes).llvm
+            shuffle = cgutils.get_or_insert_function(builder.module, ir.FunctionType(kind, [kind] * 2), f"llvm.{name}")
+            tables = _pick(builder, values[0], [lane % 16 for lane in range(lanes)])
+            pieces = [_pick(builder, values[1], range(at, at + lanes)) for at in range(0, indices.lanes, lanes)]
+            return _joined(builder, [builder.call(shuffle, [tables, piece]) for piece in pieces])
+        result = ir.Constant(target.llvm, ir.Undefined)
+        for lane in map(ir.IntType(32), range(indices.lanes)):
+            picked = builder.extract_element(values[0], builder.extract_element(values[1], lane))
+            result = builder.insert_element(result, picked, lane)
+        return result
+
+    return (target(table, indices), generate) if table.lanes == 16 else None
 
 
 @_operation

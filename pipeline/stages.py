@@ -14,45 +14,60 @@ from ..stream.picture import MAX_SIDE
 from ..stream.ring import Ring
 from ..stream.worker import Stage, StageFunction
 from .choice import Choice
+from .detections import Detections
 from .drawing import draw_results
-from .results import as_records
+from .results import put_in
+
+_ORDER = ("channels", "score", "nms", "verify")
 
 
 class _Detection:
     """One process's share of detection, for every source."""
 
     def __init__(self, choices: Sequence[Choice]) -> None:
-        from .contrast.steps import Steps  # numba is slow to import, and only these processes need it
-
-        distinct = {choice: Steps(choice.load(), choice.region) for choice in set(choices)}
-        self._steps, self._choices = [distinct[choice] for choice in choices], choices
+        models = {choice: choice.load() for choice in set(choices)}
+        steps = {choice: model.steps(choice.region) for choice, model in models.items()}
+        self._models, self._steps = ([table[choice] for choice in choices] for table in (models, steps))
+        self._choices = choices
 
     def _planes(self, frame: Frame, ring: Ring) -> np.ndarray:
         assert frame.scratch is not None
-        return ring.memory(frame.scratch, self._steps[frame.source].pyramid(frame).byte_count)
+        return ring.memory(frame.scratch, self._steps[frame.source].byte_count(frame))
+
+    def _report(self, frame: Frame, found: Detections) -> None:
+        choice = self._choices[frame.source]
+        put_in(frame, self._steps[frame.source].reported(found, frame, choice.least_score), choice.rescore)
 
     def channels(self, frame: Frame, ring: Ring) -> None:
         self._steps[frame.source].channels(ring.picture(frame), self._planes(frame, ring))
 
     def score(self, frame: Frame, ring: Ring) -> None:
-        steps = self._steps[frame.source]
-        frame.data = steps.score(self._planes(frame, ring), steps.pyramid(frame)).tobytes()
+        frame.data = self._steps[frame.source].score(self._planes(frame, ring), frame).tobytes()
 
     def nms(self, frame: Frame, ring: Ring) -> None:
-        steps, windows = self._steps[frame.source], np.frombuffer(frame.data, np.int32).reshape(-1, 4)
-        found = steps.nms(windows, steps.pyramid(frame), self._choices[frame.source].least_score)
-        frame.data, frame.detections = b"", as_records(found)
+        steps = self._steps[frame.source]
+        found = steps.nms(np.frombuffer(frame.data, steps.candidate), frame)
+        if "verify" in self._models[frame.source].stages:
+            frame.data = np.column_stack([found.boxes, found.scores]).tobytes()
+        else:
+            self._report(frame, found)
+
+    def verify(self, frame: Frame, ring: Ring) -> None:
+        if "verify" in self._models[frame.source].stages:  # another camera's model may be the one that needs it
+            rows = np.frombuffer(frame.data, (np.float64, 5))
+            self._report(frame, self._steps[frame.source].verify(ring.picture(frame), Detections(rows[:, :4], rows[:, 4])))
 
     def detect(self, frame: Frame, ring: Ring) -> None:
-        found = self._steps[frame.source].detect(ring.picture(frame), self._choices[frame.source].least_score)
-        frame.detections = as_records(found)
+        self._report(frame, self._steps[frame.source].uncalibrated(ring.picture(frame)))
 
     def rehearse(self, name: str) -> None:
         """A blank frame loads that step's kernels, so that no real frame waits for them."""
         ring = Ring(2)
-        for source, steps in enumerate(self._steps):
-            side = min(MAX_SIDE, math.ceil(steps.model.search.min_height))
-            getattr(self, name)(Frame(source, 0, 0, width=side // 2, height=side, slot=0, scratch=1), ring)
+        for source, model in enumerate(self._models):
+            side = min(MAX_SIDE, math.ceil(model.min_height))
+            for step in (name, "verify") if name == "detect" else (name,):
+                proposal = np.array([0.0, 0, side / 2, side, 0]).tobytes() if step == "verify" else b""
+                getattr(self, step)(Frame(source, 0, 0, width=side // 2, height=side, slot=0, scratch=1, data=proposal), ring)
         ring.close()
 
 
@@ -74,5 +89,11 @@ def annotation_stage(choices: Sequence[Choice]) -> Stage:
 
 
 def detection_stages(choices: Sequence[Choice], layout: Literal["staged", "fused"], workers: int) -> list[Stage]:
-    copies = {"channels": workers, "score": workers, "nms": 1} if layout == "staged" else {"detect": workers}
-    return [Stage(name, partial(_make, name, choices), count) for name, count in copies.items()]
+    if layout == "fused":
+        return [Stage("detect", partial(_make, "detect", choices), workers)]
+    copies: dict[str, int] = {}
+    for model in (choice.load() for choice in set(choices)):
+        # Each stage gets its share of the workers: a copy more would seldom be busy, and costs memory all the time.
+        for name, share in model.stages.items():
+            copies[name] = max(copies.get(name, 1), math.ceil(workers * share / sum(model.stages.values()) - 0.25))
+    return [Stage(name, partial(_make, name, choices), copies[name]) for name in _ORDER if name in copies]

@@ -58,10 +58,11 @@ class Supervisor:
         followers: Sequence[Follower | None],
         annotate: Stage | None,
         sinks: Sequence[Sink],
+        workers: int,
         max_frames: int | None = None,
     ) -> None:
-        """`stages` examine frames in any order; each source's follower then sees them in order; last, `annotate`
-        draws on them if a sink wants that.
+        """`stages` examine `workers` frames at once, in any order; each source's follower then sees them in order;
+        last, `annotate` draws on them if a sink wants that.
         """
         self.problems: list[str] = []  # what went wrong, for the exit status
         self.started = self.interrupted = False
@@ -70,7 +71,6 @@ class Supervisor:
         self._abandon = False
         self._notices: set[str] = set()
         self._ticks = 0
-        workers = max(stage.copies for stage in stages)
         # Live frames go in only when a worker is free; a file keeps some queued so that no worker ever idles.
         room = workers if self._all_live else workers + len(stages) + 1
         each = room + BURST + 2  # also those waiting, one being written and one being drawn on

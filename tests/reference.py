@@ -42,3 +42,35 @@ def cascade_score(values, trees):
         if index % 8 == 7 and total <= trees.rejection[index // 8]:
             return None
     return total
+
+
+def llc(x, neighbours, locality):
+    """The closed form, for one descriptor and its nearest codewords."""
+    offsets = neighbours - x
+    solution = np.linalg.solve(offsets @ offsets.T + locality * np.eye(len(neighbours)), np.ones(len(neighbours)))
+    return solution / solution.sum()
+
+
+def crf_energy(labels, evidence, bonds):
+    across, down = labels[:, :-1] != labels[:, 1:], labels[:-1] != labels[1:]
+    return -(evidence * labels).sum() + (bonds[:, :-1, 0] * across).sum() + (bonds[:-1, :, 1] * down).sum()
+
+
+def gaussian_bonds(dense_codes, theta):
+    bonds = np.zeros((*dense_codes.shape[:2], 2))
+    bonds[:, :-1, 0] = np.exp(-((dense_codes[:, :-1] - dense_codes[:, 1:]) ** 2).sum(axis=2) / 2 / theta**2)
+    bonds[:-1, :, 1] = np.exp(-((dense_codes[:-1] - dense_codes[1:]) ** 2).sum(axis=2) / 2 / theta**2)
+    return bonds
+
+
+def root_sift(luma, top, left):
+    """Of the 16 px patch at this corner: each pixel shared linearly among 4 x 4 cells and 8 directions."""
+    gx, gy = np.gradient(luma.astype(float), axis=1) * 2, np.gradient(luma.astype(float), axis=0) * 2
+    turn = np.arctan2(gy, gx) / (np.pi / 4)
+    directions = np.maximum(0, 1 - np.abs((turn[:, :, None] - np.arange(8) + 4) % 8 - 4)) * np.hypot(gx, gy)[:, :, None]
+    down, across = (
+        np.maximum(0, 1 - np.abs(np.arange(side) + 0.5 - start - 2 - 4 * np.arange(4)[:, None]) / 4)
+        for side, start in zip(luma.shape, (top, left), strict=True)
+    )
+    histogram = np.einsum("iy,jx,yxd->ijd", down, across, directions).ravel()
+    return np.sqrt(histogram / (histogram.sum() + 384))

@@ -11,9 +11,7 @@ import cv2
 from ...stream.errors import DamagedSource, InputError
 from ...stream.sources.base import Capture, Source
 from ..choice import Choice
-from ..results import as_records
-
-Boxes = list[dict[str, float]]
+from ..detections import Detections
 
 
 class Examiner:
@@ -25,20 +23,18 @@ class Examiner:
         self._pool = ThreadPoolExecutor(threads)
         self._own = threading.local()
 
-    def _detect(self, capture: Capture) -> Boxes | None:
-        from ..contrast.steps import Steps  # numba is slow to import, and the parent has no need of it
-
+    def _detect(self, capture: Capture) -> Detections | None:
         if not hasattr(self._own, "steps"):
-            self._own.steps = Steps(self._model, self._choice.region)
+            self._own.steps = self._model.steps(self._choice.region)
         if not capture.picture:
             return None
-        return as_records(self._own.steps.detect(capture.picture, self._choice.least_score))
+        return self._own.steps.detect(capture.picture, self._choice.least_score)
 
-    def examine(self, source: Source) -> Iterator[tuple[Capture, Boxes | None]]:
+    def examine(self, source: Source) -> Iterator[tuple[Capture, Detections | None]]:
         if self._threads == 1:
             yield from ((capture, self._detect(capture)) for capture in source.captures())
             return
-        pending: deque[tuple[Capture, Future[Boxes | None]]] = deque()
+        pending: deque[tuple[Capture, Future[Detections | None]]] = deque()
         damage = None
         try:
             for capture in source.captures():

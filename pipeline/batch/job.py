@@ -16,6 +16,7 @@ from ...stream.sources.base import Source
 from ...stream.sources.files import open_track
 from ..choice import Choice
 from ..drawing import draw_results
+from ..results import put_in
 from .clock import recording_start, time_in_tag
 from .discovery import Recording
 from .encounters import Encounters
@@ -27,8 +28,8 @@ from .summary import FileSummary, Track
 
 
 def settings_digest(choice: Choice, annotated: bool) -> str:
-    settings = (version("pedsight"), identity(choice.model).digest, choice.load().search, choice.threshold, annotated)
-    settings += (choice.scene, choice.region)
+    settings = (version("pedsight"), identity(choice.model).digest, choice.load().min_height, choice.threshold, annotated)
+    settings += (choice.rescore, choice.scene, choice.region)
     return hashlib.sha256(repr(settings).encode()).hexdigest()
 
 
@@ -100,11 +101,12 @@ def _examine_track(job: Job, source: Source, track: Track, draft: Path) -> None:
         if follower:
             stack.callback(lambda: publish(*(event_record(record, event) for event in follower.finish())))
         track.encounters = encounters.found
-        for index, (capture, boxes) in enumerate(examiner(choice, job.settings, job.threads).examine(source)):
-            frame, events = Frame(0, capture.time, 0, index, dropped=capture.problem, detections=boxes), []
+        for index, (capture, found) in enumerate(examiner(choice, job.settings, job.threads).examine(source)):
+            frame, events = Frame(0, capture.time, 0, index, dropped=capture.problem), []
             frame.image = capture.image and shown(capture.image)
-            if picture := capture.picture:
+            if (picture := capture.picture) and found is not None:
                 frame.width, frame.height = picture.width, picture.height
+                put_in(frame, found, choice.rescore)
                 events = follower.follow(frame, picture) if follower else []
             record = frame_record(source, frame)
             publish(record, *(event_record(record, event) for event in events))
@@ -116,9 +118,8 @@ def _examine_track(job: Job, source: Source, track: Track, draft: Path) -> None:
                 track.detections += len(record["detections"])
                 encounters.add(record, picture)
                 if copy:
-                    draw_results(
-                        drawn := picture.copy(), record, choice.scene
-                    )  # the decoder still needs its own planes
+                    drawn = picture.copy()  # the decoder still needs its own planes
+                    draw_results(drawn, record, choice.scene)
                     copy.show(record, drawn)
 
 

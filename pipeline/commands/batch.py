@@ -18,6 +18,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     parser.add_argument("folder", type=Path, metavar="FOLDER", help="a memory card or an archive; it is only read")
     options.add_output(parser, "FOLDER", "gets report.html, and the detections of each file")
     options.add_detector(parser)
+    options.add_rescore(parser, "of a file's last frames")
     options.add_config(parser)
     parser.add_argument("--annotated", action="store_true", help="also write a full annotated copy of each video")
     parser.add_argument("--workers", type=int, default=usable_cores(), metavar="N", help="default: one a core")

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...stream.errors import InputError
-from ..presets import DEFAULT_PRESET, PRESETS
+from ..presets import DEFAULT_PRESET, PRESETS, model_path
 from . import options
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     detectors = parser.add_argument_group("detectors (repeat to compare; with none, the default preset)").add_argument
     detectors("--preset", action="append", default=[], choices=PRESETS, help="a shipped model")
-    detectors("--model", action="append", default=[], type=Path, metavar="FILE", help="a trained model")
+    detectors("--model", action="append", default=[], type=Path, metavar="FILE", help="a trained model, or a YOLO .onnx file")
     detectors(
         "--detections",
         action="append",
@@ -43,6 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     detectors("--min-height", type=_positive(float), metavar="PX", help="smallest person that models search for")
     detectors("--threads", type=_positive(int), default=1, metavar="N", help="threads for models (default: 1)")
 
+    options.add_rescore(parser)
     options.add_person_class(parser)
     parser.add_argument(
         "--scored-height",
@@ -66,6 +67,7 @@ def execute(args: argparse.Namespace) -> int:
     from ..benchmark.datasets import open_dataset
     from ..benchmark.output_folder import OutputFolder
     from ..benchmark.results import read_results
+    from ..neural.rescoring import rescored
 
     models = [*((preset, preset) for preset in args.preset), *((path.stem, path) for path in args.model)]
     if not models and not args.detections:
@@ -87,6 +89,8 @@ def execute(args: argparse.Namespace) -> int:
         output.prepare([*args.model, *(file for result in results.values() for file in result.files)], args.overwrite)
 
     detections = _run(detectors, dataset) if detectors else {}
+    for name in detectors if args.rescore else ():
+        detections[name] = [found for _, found in rescored(enumerate(detections[name]), not dataset.is_video)]
     detections |= {name: [result.detections[i] for i in scored] for name, result in results.items()}
     for name, factor in args.scale_boxes:
         detections[name] = [scoring.rescaled(found, factor) for found in detections[name]]
@@ -105,13 +109,18 @@ def _check_options(args: argparse.Namespace, names: list[str], has_models: bool)
     scaled = [name for name, _ in args.scale_boxes]
     if not set(scaled) <= set(names) or len(set(scaled)) < len(scaled):
         raise InputError(f"--scale-boxes must name each detector at most once, from: {', '.join(names)}")
+    if args.rescore and not has_models:
+        raise InputError("--rescore needs a model's own features, which files of detections do not have")
     if args.min_height is not None and not has_models:
         raise InputError("--min-height is the smallest person that a model searches for; did you mean --scored-height?")
 
 
 def _load(model: str | Path, args: argparse.Namespace) -> "Detector":
     from .. import Detector
+    from ..choice import Choice
 
+    if args.rescore:
+        Choice(model_path(model), None, 0, rescore=True).load()  # refuses a model that cannot be rescored
     return Detector.load(model, min_height=args.min_height, threshold=0.0, threads=args.threads)
 
 

@@ -4,9 +4,18 @@ import math
 from argparse import ArgumentParser, Namespace
 from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ...stream.errors import InputError
 from . import options
+
+if TYPE_CHECKING:
+    from numpy import ndarray
+
+    from ...stream.picture import Picture
+    from ..contrast.model import ContrastModel
+    from ..hough.model import HoughModel
+    from ..neural.model import VerifiedModel
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -31,9 +40,10 @@ def execute(args: Namespace) -> int:
     import numpy as np
 
     from ...stream.sources.files import open_path
-    from ..workbench.explanation import explain
-    from ..workbench.saving import check_figure, save_figure
-    from ..workbench.weights import by_channel, channel_names
+    from ..contrast.model import ContrastModel
+    from ..hough.model import HoughModel
+    from ..neural.model import VerifiedModel
+    from ..workbench.saving import check_figure
 
     box, choice, source = np.array(_box(args.box)), options.chosen_detector(args), open_path(args.image)
     model = choice.load()
@@ -41,15 +51,50 @@ def execute(args: Namespace) -> int:
     capture = next(islice(source.captures(), args.frame, None), None) if args.frame >= 0 else None
     if not capture or not capture.picture:
         raise InputError(f"{args.image}: has no readable frame {args.frame}")
-    explanation = explain(model, capture.picture, box, choice.threshold)
+    if isinstance(model, HoughModel):
+        _explain_votes(model, capture.picture, box, choice.threshold, args.output)
+    elif isinstance(model, ContrastModel | VerifiedModel):
+        _explain_trees(model, capture.picture, box, choice.threshold, args.output)
+    else:
+        raise InputError(f"{choice.model}: explain cannot look inside an ONNX model")
+    return 0
+
+
+def _explain_votes(model: "HoughModel", picture: "Picture", box: "ndarray", threshold: float, output: Path | None) -> None:
+    from ..workbench.election import explain_votes
+    from ..workbench.saving import save_figure
+
+    election = explain_votes(model, picture, box, threshold)
+    print(election.verdict)
+    if count := election.count:
+        for_it, against = count.votes[count.votes > 0], count.votes[count.votes < 0]
+        print(f"The CRF let {count.voted.sum()} of the {count.voted.size} patches around it vote:", end=" ")
+        print(f"{len(for_it)} gave {for_it.sum():+.2f}, and {len(against)} gave {against.sum():+.2f}.")
+    if output:
+        from ..workbench.figures import election_figure
+
+        save_figure(election_figure(picture.bgr(), box, election), output)
+
+
+def _explain_trees(
+    model: "ContrastModel | VerifiedModel", picture: "Picture", box: "ndarray", threshold: float, output: Path | None
+) -> None:
+    from ..neural.model import VerifiedModel
+    from ..workbench.explanation import explain, explain_verified
+    from ..workbench.saving import save_figure
+    from ..workbench.weights import by_channel, channel_names
+
+    if isinstance(model, VerifiedModel):
+        cascade, explanation = model.cascade, explain_verified(model, picture, box, threshold)
+    else:
+        cascade, explanation = model, explain(model, picture, box, threshold)
     print(explanation.verdict)
     if evidence := explanation.evidence:
-        effects = model.calibration.slope * by_channel(model.features, evidence.pairs, evidence.effects)
-        print("Effect of each channel on the log-odds, against a borderline person:")
-        for effect, name in sorted(zip(effects, channel_names(model.features), strict=True), reverse=True):
+        effects = cascade.calibration.slope * by_channel(cascade.features, evidence.pairs, evidence.effects)
+        print("Effect of each channel on the cascade's log-odds, against a borderline person:")
+        for effect, name in sorted(zip(effects, channel_names(cascade.features), strict=True), reverse=True):
             print(f"  {name:<20}{effect:+7.2f}")
-    if args.output:
+    if output:
         from ..workbench.figures import explanation_figure
 
-        save_figure(explanation_figure(model, capture.picture.bgr(), box, explanation), args.output)
-    return 0
+        save_figure(explanation_figure(cascade, picture.bgr(), box, explanation), output)

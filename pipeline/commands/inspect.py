@@ -1,4 +1,4 @@
-"""Draw which body parts and channels a model relies on."""
+"""Draw which body parts and channels a model's cascade relies on."""
 
 from argparse import ArgumentParser, Namespace
 
@@ -12,12 +12,13 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def execute(args: Namespace) -> int:
-    from ..contrast.model import Model
+    from ..model import load_model
+    from ..neural.model import cascade_of
     from ..workbench.saving import check_figure, save_figure
     from ..workbench.weights import by_channel, channel_names, top_features
 
     path = chosen_model(args.preset, args.model)
-    model = Model.load(path)
+    model = cascade_of(load_model(path), path)
     check_figure(args.output, args.overwrite, [path])
     pairs, weights = top_features(model)
     features = model.features

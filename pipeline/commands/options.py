@@ -4,13 +4,13 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..presets import DEFAULT_PRESET, DEFAULT_THRESHOLD, PRESETS, chosen_model
+from ..presets import DEFAULT_PRESET, DEFAULT_THRESHOLD, PRESETS
 
 if TYPE_CHECKING:
     from ..choice import Choice
 
 
-def add_model(parser: ArgumentParser, meaning: str = "a model made by `pedsight train`") -> None:
+def add_model(parser: ArgumentParser, meaning: str = "made by `pedsight train`, or a YOLOX or YOLOv8/11 .onnx file") -> None:
     which = parser.add_mutually_exclusive_group()
     which.add_argument("--preset", metavar="NAME", help=f"{', '.join(PRESETS)} (default: {DEFAULT_PRESET})")
     which.add_argument("--model", metavar="FILE", help=meaning)
@@ -21,7 +21,7 @@ def add_min_height(parser: ArgumentParser) -> None:
         "--min-height",
         type=float,
         metavar="PX",
-        help="smallest person searched for (default: 50 for fast, 96 for paper)",
+        help="smallest person searched for (default: 50; 96 for paper, 100 for hough)",
     )
 
 
@@ -31,6 +31,11 @@ def add_detector(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--threshold", type=float, metavar="P", help=f"least probability reported (default: {DEFAULT_THRESHOLD})"
     )
+
+
+def add_rescore(parser: ArgumentParser, among: str = "of a folder of photos, or of a video's last frames") -> None:
+    meaning = f"let boxes that look alike correct each other's scores, among those {among} (a CRF; for accurate)"
+    parser.add_argument("--rescore", action="store_true", default=None, help=meaning)
 
 
 def add_config(parser: ArgumentParser) -> None:
@@ -43,10 +48,7 @@ def chosen_detector(args: Namespace, config: Path | None = None) -> "Choice":
     from ..settings import RunSettings, checked, read_config
 
     given = checked(read_config(config), RunSettings)
-    chooser = args if args.preset or args.model else given
-    min_height = given.min_height if args.min_height is None else args.min_height
-    threshold = next(value for value in (args.threshold, given.threshold, DEFAULT_THRESHOLD) if value is not None)
-    return Choice(chosen_model(chooser.preset, chooser.model).absolute(), min_height, threshold).within(given.scene)
+    return Choice.of(args, given).within(given.scene)
 
 
 def add_person_class(parser: ArgumentParser) -> None:

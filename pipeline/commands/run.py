@@ -34,6 +34,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         "zmq+tcp://, mqtt://; may be repeated",
     )
     options.add_detector(parser)
+    options.add_rescore(parser, "of a source's last frames")
     options.add_config(parser)
     parser.add_argument(
         "--layout", choices=("staged", "fused"), help="a process a step (default), or all in each worker"
@@ -66,7 +67,7 @@ def _settings(args: Namespace) -> "RunSettings":
     for scope in scopes:
         for name in {"preset", "model"} if args.preset or args.model else ():
             scope.pop(name, None)
-        scope |= {name: given[name] for name in ("preset", "model", "min_height", "threshold") if name in given}
+        scope |= {name: given[name] for name in ("preset", "model", "min_height", "threshold", "rescore") if name in given}
         scope |= {"scene": scope.get("scene", {}) | {"track": False}} if args.no_track else {}
     for source in table["sources"]:
         source |= {"replay": True} if args.replay else {}

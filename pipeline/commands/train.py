@@ -12,7 +12,7 @@ from ..presets import DEFAULT_PRESET, chosen_model, preset_file
 from . import options
 
 if TYPE_CHECKING:
-    from ..contrast.model import Model
+    from ..contrast.model import ContrastModel
     from ..training.recipe import Recipe
 
 _ADAPTING = {"views": 800, "negatives": 8000, "augment": 0.3, "frame_step": 2, "turned_views": 0}
@@ -45,7 +45,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_person_class(parser)
 
 
-def _recipe(args: Namespace, adapted: "Model | None") -> "Recipe":
+def _recipe(args: Namespace, adapted: "ContrastModel | None") -> "Recipe":
     import msgspec
 
     from ..settings import checked, read_toml
@@ -77,7 +77,8 @@ def _weights(options: list[str], names: list[str]) -> dict[str, int]:
 def execute(args: Namespace) -> int:
     from ...stream.outputs import check_output
     from ..benchmark.datasets import open_dataset, open_negatives
-    from ..contrast.model import Model
+    from ..model import load_model
+    from ..neural.model import cascade_of
     from ..terminal import tasks
     from ..training.trainer import Trainer
 
@@ -88,8 +89,8 @@ def execute(args: Namespace) -> int:
     if args.threads < 1 or (args.seed or 0) < 0:
         raise InputError("--threads must be 1 or more, and --seed 0 or more")
     start = None if args.datasets else chosen_model(args.preset, args.model)
-    base = Model.load(start) if start else None
-    recipe = _recipe(args, base)
+    base = load_model(start) if start else None
+    recipe = _recipe(args, cascade_of(base, start) if base else None)
     datasets = [
         *(open_dataset(path, args.person_class) for path in args.datasets),
         *map(open_negatives, args.negatives),

@@ -14,7 +14,7 @@ import numpy as np
 from msgspec import Meta
 
 from ..jit import inline, kernel
-from .settings import Section
+from ..section import Section
 from .trees import NEVER, STAGE, Trees
 
 _UNIT = 80  # leaves are whole numbers: this much is 1 in half log-odds, before shrinkage
@@ -141,8 +141,9 @@ def boost(
     random: np.random.Generator,
     pool: Executor,
     on_tree: Callable[[], None] = lambda: None,
+    head: Trees | None = None,
 ) -> Trees:
-    """The trees reject nothing yet."""
+    """The trees reject nothing yet. The first are those of `head`, if it is given."""
     node_count = 2**settings.depth - 1
     trees = Trees(
         np.zeros((tree_count, node_count, 2), np.int32),
@@ -154,6 +155,12 @@ def boost(
     priors = len(labels) / 2 / np.bincount(labels)[labels]  # the two classes weigh the same
     scores = np.zeros(len(labels), np.int32)
     for tree in range(tree_count):
+        if head and tree < len(head.leaves):
+            for array, kept in zip(trees[:3], head[:3], strict=True):
+                array[tree] = kept[tree]
+            scores += trees.leaves[tree][leaves_reached(values, trees.pairs[tree], trees.thresholds[tree])]
+            on_tree()
+            continue
         losses = np.exp(np.clip(-signs * scores, -200, 200))
         weights = priors * (losses if settings.loss == "exponential" else losses / (1 + losses))
         weights *= len(weights) / weights.sum()

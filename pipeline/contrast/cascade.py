@@ -52,11 +52,10 @@ def _scan_kernel(depth: int) -> Callable[..., int]:
         found: np.ndarray,
     ) -> int:
         count, stages = 0, len(trees.rejection)
-        flat_offsets = offsets.reshape(-1)
-        for level in range(len(levels)):
-            start, plane_count, stride, rows, columns = levels[level]
-            for index in range(len(flat_offsets)):
-                flat_offsets[index] = (places[0, index] * plane_count + places[1, index]) * stride + places[2, index]
+        flat_offsets, per_stage = offsets.reshape(-1), offsets.size // stages
+        for position in range(len(levels)):
+            level, start, plane_count, stride, rows, columns = levels[position]
+            prepared = 0  # stages whose offsets are this level's; most levels never reach the last
             for row in range(rows):
                 for column in range(0, columns, _LANES):
                     at = start + row * plane_count * stride + column
@@ -64,6 +63,11 @@ def _scan_kernel(depth: int) -> Callable[..., int]:
                     sums = splat(np.int32(0), _LANES)
                     stage = 0
                     while stage < stages and alive:
+                        if stage == prepared:
+                            for index in range(np.uint64(stage * per_stage), np.uint64((stage + 1) * per_stage)):
+                                cell_row = places[0, index] * plane_count + places[1, index]
+                                flat_offsets[index] = cell_row * stride + places[2, index]
+                            prepared += 1
                         votes = splat(np.int16(0), _LANES)
                         for tree in range(np.uint64(stage * STAGE), np.uint64(stage * STAGE + STAGE)):
                             if depth == 2:
@@ -99,12 +103,12 @@ class Cascade:
         self._totals = np.zeros(_LANES, np.int32)
         self._buffers = Buffers()
 
-    def scan(self, flat: np.ndarray, pyramid: Pyramid) -> np.ndarray:
-        """Every window that passes, as int32 rows of level, row, column and score. Valid until the next call."""
+    def scan(self, flat: np.ndarray, levels: np.ndarray) -> np.ndarray:
+        """Every window that passes in some rows of a pyramid's table. Valid until the next call."""
         # Room for every window, so there is no cap; pages that are never written take no memory.
-        found = self._buffers.get("found", (pyramid.window_count, 4), np.int32)
-        planes = flat[: pyramid.byte_count].view(np.int8)
-        return found[: self._scan(planes, pyramid.table, self._trees, self._places, self._offsets, self._totals, found)]
+        found = self._buffers.get("found", (int(levels[:, 4] @ levels[:, 5]), 4), np.int32)
+        planes = flat.view(np.int8)
+        return found[: self._scan(planes, levels, self._trees, self._places, self._offsets, self._totals, found)]
 
 
 def window_boxes(windows: np.ndarray, pyramid: Pyramid, features: Features, search: Search) -> np.ndarray:

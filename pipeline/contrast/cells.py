@@ -1,21 +1,21 @@
 """Which cells a window holds, where their values lie, and which pairs of them are contrasted (paper, section III).
 
 A level's values are int8 planes laid out as [row, plane, column], a row and a column for each window step, so that
-one cell of neighbouring windows is one vector. Each grid of cells has 20 planes: the means of the ten channels, then
+one cell of neighbouring windows is one vector. Each grid of cells has planes for the means of the ten channels, then for
 their spreads. The last plane is all zero, which makes a cell's own value a contrast like any other. The W2 distance
 is no difference of two values, so it gets planes of its own before the last, which the trees read in the same way.
 """
 
+import math
 from functools import cache
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
-from .settings import Features
+from .settings import CHANNELS, Features
 
-CHANNELS = 10  # three colours, gradient magnitude, six orientations
-VALUES = 2 * CHANNELS
+COLUMN_LANES = 16  # a row of planes is a multiple of this long
 
 
 class Cell(NamedTuple):
@@ -64,10 +64,10 @@ def neighbour_pairs(features: Features, cells: list[Cell]) -> list[tuple[Cell, C
 
 @cache
 def cell_table(features: Features) -> CellTable:
-    step, cells = features.step, window_cells(features)
+    step, values, cells = features.step, features.cell_values, window_cells(features)
     grids = sorted({(size, y % step, x % step) for size, y, x in cells})
-    corner = {c: (c.y // step, VALUES * grids.index((c.size, c.y % step, c.x % step)), c.x // step) for c in cells}
-    neighbours, zero_plane = neighbour_pairs(features, cells), VALUES * len(grids)
+    corner = {c: (c.y // step, values * grids.index((c.size, c.y % step, c.x % step)), c.x // step) for c in cells}
+    neighbours, zero_plane = neighbour_pairs(features, cells), values * len(grids)
     if features.contrast == "w2":
         groups: list[tuple[Cell, ...]] = [tuple(sorted(pair)) for pair in neighbours]  # the distance is symmetric
         kinds = [(corner[a][1], corner[b][1], *np.subtract(corner[b], corner[a])[::2]) for a, b in groups]
@@ -79,20 +79,24 @@ def cell_table(features: Features) -> CellTable:
         zero_plane += CHANNELS * len(distances)
         pairs = np.zeros((0, 2), int)
     else:
-        groups, distances, width, starts = [(cell,) for cell in cells], [], VALUES, list(corner.values())
-        first = {cell: VALUES * index for index, cell in enumerate(cells)}
+        groups, distances, width, starts = [(cell,) for cell in cells], [], values, list(corner.values())
+        first = {cell: values * index for index, cell in enumerate(cells)}
         pairs = np.array([(first[a], first[b]) for a, b in neighbours], int).reshape(-1, 1, 2)
-        pairs = (pairs + np.arange(VALUES)[:, None]).reshape(-1, 2)
+        pairs = (pairs + np.arange(values)[:, None]).reshape(-1, 2)
     places = [(row, plane + value, column) for row, plane, column in starts for value in range(width)]
     if features.own_values or features.contrast == "w2":
         pairs = np.vstack([pairs, np.column_stack([np.arange(len(places)), np.full(len(places), len(places))])])
-    if features.spread == "none":
-        pairs = pairs[pairs[:, 0] % VALUES < CHANNELS]
     return CellTable(
         grids=np.array(grids),
         distances=np.array(distances, np.int64).reshape(-1, 4),
         places=np.array([*places, (0, zero_plane, 0)], np.int16),
         pairs=pairs.astype(np.int32),
         cells=[group for group in groups for _ in range(width)] + [()],
-        channels=np.arange(len(places) + 1) % CHANNELS,
+        channels=np.arange(len(places) + 1) % width % CHANNELS,
     )
+
+
+def planes_shape(features: Features, width: int, height: int) -> tuple[int, int, int]:
+    """For windows anywhere in an area of this size."""
+    columns = COLUMN_LANES * math.ceil(width / features.step / COLUMN_LANES)
+    return math.ceil(height / features.step), cell_table(features).plane_count, columns

@@ -15,29 +15,34 @@ import numpy as np
 
 from ..buffers import Buffers
 from ..jit import inline, kernel
+from ..octaves import Octaves
+from ..resampling import resize_padded
 from ..simd import (
     absolute,
     convert,
     every,
     fold,
+    join,
     last,
     load,
     maximum,
     minimum,
+    part,
     running_sum,
     splat,
     sqrt,
     store,
+    store_rows,
     subtract_to_zero,
 )
-from .cells import CHANNELS, VALUES, cell_table
-from .settings import Features
+from .cells import COLUMN_LANES, cell_table
+from .pyramid import Level
+from .settings import CHANNELS, Features
 
 COLOURS = 3
 MAGNITUDE = 3  # the channel
-COLUMN_LANES = 16  # a row of planes is a multiple of this long
 _ORIGIN = 7  # the integrals' column of zeros; the sums after it are then aligned
-_SPARE = 128  # columns of the integrals for that origin, and for what a row's last vector reads past its end
+_SPARE = 40  # columns of the integrals for that origin, and for what a row's last vector reads past its end
 BORDER = 2  # pixels around a level for the gradient and the smoothing
 
 
@@ -58,55 +63,47 @@ def byte_scaling(features: Features) -> np.ndarray:
 
 
 @inline
-def _gradient_channels(luma: np.ndarray, y: int, x: int, out: np.ndarray, row: int, column: int) -> None:
-    """Magnitude and six orientations of 16 pixels, with no root, arctangent or branch.
+def _wide(pixels: np.ndarray, index: Any, lanes: int) -> Any:
+    return convert(load(pixels, index, lanes), np.int16)
+
+
+@inline
+def _luma_channels(luma: np.ndarray, y: int, x: int) -> Any:
+    """Luma, magnitude and six orientations of 16 pixels, end to end, with no root, arctangent or branch.
 
     q = 2 |gx sin t - gy cos t| is zero along orientation t and equals the magnitude M at the next one, 30 degrees on,
     so max(0, M - q) interpolates between bins; and the six q add up to 7.6 M in any direction.
     """
-    gx = convert(load(luma, (y, x + 1), 16), np.int16) - convert(load(luma, (y, x - 1), 16), np.int16)
-    gy = convert(load(luma, (y + 1, x), 16), np.int16) - convert(load(luma, (y - 1, x), 16), np.int16)
+    gx = _wide(luma, (y, x + 1), 16) - _wide(luma, (y, x - 1), 16)
+    gy = _wide(luma, (y + 1, x), 16) - _wide(luma, (y - 1, x), 16)
     root3_gx, root3_gy = (gx * 111 + 32) >> 6, (gy * 111 + 32) >> 6
     q0, q30, q60 = absolute(gy) * 2, absolute(gx - root3_gy), absolute(root3_gx - gy)
     q90, q120, q150 = absolute(gx) * 2, absolute(root3_gx + gy), absolute(gx + root3_gy)
     total = q0 + q30 + q60 + q90 + q120 + q150
     magnitude = (total + (total >> 4) + 4) >> 3
-    store(out, (0, row, column), magnitude)
-    store(out, (1, row, column), subtract_to_zero(magnitude, q0))
-    store(out, (2, row, column), subtract_to_zero(magnitude, q30))
-    store(out, (3, row, column), subtract_to_zero(magnitude, q60))
-    store(out, (4, row, column), subtract_to_zero(magnitude, q90))
-    store(out, (5, row, column), subtract_to_zero(magnitude, q120))
-    store(out, (6, row, column), subtract_to_zero(magnitude, q150))
+    bins = (
+        subtract_to_zero(magnitude, q0),
+        subtract_to_zero(magnitude, q30),
+        subtract_to_zero(magnitude, q60),
+        subtract_to_zero(magnitude, q90),
+        subtract_to_zero(magnitude, q120),
+        subtract_to_zero(magnitude, q150),
+    )
+    return join((_wide(luma, (y, x), 16), magnitude, bins[0], bins[1], bins[2], bins[3], bins[4], bins[5]))
 
 
 @inline
-def _integrate(
-    pixels: np.ndarray, y: int, x: int, lanes: int, pairs: int, above: np.ndarray, below: np.ndarray, channel: int
-) -> None:
-    """Add a row of blocks of one channel, and of its square, to their integral images. `lanes` span eight blocks."""
-    block = lanes // 8
-    left_sums = left_squares = splat(np.int32(0), 8)
-    for column in range(0, above.shape[1] - _SPARE, 8):
-        sums, squares = splat(np.int16(0), lanes), splat(np.int32(0), pairs)
-        for row in range(y, y + block):
-            values = convert(load(pixels, (row, x + column * block), lanes), np.int16)
-            wide = convert(values, np.int32)
-            sums = sums + values
-            squares = squares + fold(wide * wide, pairs)  # one multiply-add instruction
-        row_sums = running_sum(fold(convert(sums, np.int32), 8)) + left_sums
-        row_squares = running_sum(fold(squares, 8)) + left_squares
-        left_sums, left_squares = last(row_sums), last(row_squares)
-        at = _ORIGIN + 1 + column
-        store(below, (channel, at), load(above, (channel, at), 8) + row_sums)
-        store(below, (CHANNELS + channel, at), load(above, (CHANNELS + channel, at), 8) + row_squares)
+def _squares(values: Any, lanes: int) -> Any:
+    wide = convert(values, np.int32)
+    return fold(wide * wide, lanes)  # one multiply-add instruction
 
 
 @inline
-def _cell_sums(top: np.ndarray, bottom: np.ndarray, value: int, x: int, size: int, lanes: int, stride: int) -> Any:
-    right = load(bottom, (value, x + size), lanes) - load(top, (value, x + size), lanes)
-    left = load(bottom, (value, x), lanes) - load(top, (value, x), lanes)
-    return every(convert(right - left, np.float32), stride)
+def _cell_sums(integrals: np.ndarray, corners: Any, value: int, lanes: int, stride: int) -> Any:
+    top, bottom, left, right = corners
+    to_right = load(integrals, (bottom, value, right), lanes) - load(integrals, (top, value, right), lanes)
+    to_left = load(integrals, (bottom, value, left), lanes) - load(integrals, (top, value, left), lanes)
+    return convert(every(to_right - to_left, stride), np.float32)
 
 
 @inline
@@ -115,10 +112,14 @@ def _to_byte(values: Any, offset: Any) -> Any:
 
 
 @cache
-def _cells_kernel(block: int, step: int, chroma_step: int, deviation: bool) -> Callable[..., None]:
-    stride = step // block
-    lanes, chroma_lanes, cell_lanes = 8 * block, 8 * block // chroma_step, COLUMN_LANES * stride
-    pairs, chroma_pairs = max(8, lanes // 2), max(8, chroma_lanes // 2)
+def _cells_kernel(block: int, step: int, chroma_step: int, spreads: int, deviation: bool) -> Callable[..., None]:
+    stride, values, chroma_block = step // block, CHANNELS + spreads, block // chroma_step
+    cell_lanes = COLUMN_LANES * stride
+    # Vector lengths. `squared` of the eight channels that come from the luma get squares.
+    squared = max(spreads, 4) - 2
+    squared_pixels, squared_pairs = 16 * squared, 16 * squared // min(block, 2)
+    luma_blocks, squared_blocks = 128 // block, squared_pixels // block
+    chroma_lanes, chroma_pairs = 8 * chroma_block, max(8, 4 * chroma_block)
 
     def compute_cells(
         luma: np.ndarray,
@@ -127,35 +128,45 @@ def _cells_kernel(block: int, step: int, chroma_step: int, deviation: bool) -> C
         scaling: np.ndarray,
         surround: int,
         floor: float,
-        gradients: np.ndarray,
+        blocks: np.ndarray,
         integrals: np.ndarray,
-        normalisers: np.ndarray,
         planes: np.ndarray,
     ) -> None:
-        ring, margin = len(integrals), surround // block
-        normalisers[0] = 1  # for the channels that are left as they are
+        ring, margin, block_count = len(integrals), surround // block, (luma.shape[1] - 2 * BORDER) // block
         integrals[0] = 0
         integrals[:, :, _ORIGIN] = 0
         for block_row in range((len(luma) - 2 * BORDER) // block):
-            y, chroma_y = BORDER + block_row * block, (BORDER + block_row * block) // chroma_step
-            for row in range(block):
-                for x in range(0, (integrals.shape[2] - _SPARE) * block, 16):
-                    _gradient_channels(luma, y + row, BORDER + x, gradients, row, x)
-            above, below = integrals[block_row % ring], integrals[(block_row + 1) % ring]
-            _integrate(luma, y, BORDER, lanes, pairs, above, below, 0)
-            for channel in range(1, COLOURS):
-                _integrate(
-                    chroma[channel - 1],
-                    chroma_y,
-                    BORDER // chroma_step,
-                    chroma_lanes,
-                    chroma_pairs,
-                    above,
-                    below,
-                    channel,
-                )
-            for channel in range(COLOURS, CHANNELS):
-                _integrate(gradients[channel - COLOURS], 0, 0, lanes, pairs, above, below, channel)
+            # One row of blocks. Its sums, and then its squares, lie in the order U, V, Y, magnitude, orientations.
+            y = BORDER + block_row * block
+            for column in range(0, block_count, 16 // block):
+                sums, squares = splat(np.int16(0), 128), splat(np.int32(0), squared_pairs)
+                for row in range(block):
+                    pixels = _luma_channels(luma, y + row, BORDER + column * block)
+                    sums, squares = sums + pixels, squares + _squares(part(pixels, 0, squared_pixels), squared_pairs)
+                store_rows(blocks, (2, column), fold(convert(sums, np.int32), luma_blocks), 8)
+                if spreads:
+                    store_rows(blocks, (CHANNELS + 2, column), fold(squares, squared_blocks), squared)
+            for colour in range(2):
+                for column in range(0, block_count, 8):
+                    colour_sums, colour_squares = splat(np.int16(0), chroma_lanes), splat(np.int32(0), chroma_pairs)
+                    for row in range(chroma_block):
+                        at = (colour, y // chroma_step + row, BORDER // chroma_step + column * chroma_block)
+                        tints = _wide(chroma, at, chroma_lanes)
+                        colour_sums, colour_squares = colour_sums + tints, colour_squares + _squares(tints, chroma_pairs)
+                    store(blocks, (colour, column), fold(convert(colour_sums, np.int32), 8))
+                    if spreads:
+                        store(blocks, (CHANNELS + colour, column), fold(colour_squares, 8))
+
+            above, below = block_row % ring, (block_row + 1) % ring
+            for value in range(values):
+                channel = value % CHANNELS
+                source = value + ((channel + 2) % COLOURS - channel if channel < COLOURS else 0)
+                so_far = splat(np.int32(0), 8)
+                for column in range(0, block_count, 8):
+                    running = running_sum(load(blocks, (source, column), 8))
+                    x = _ORIGIN + 1 + column
+                    store(integrals, (below, value, x), load(integrals, (above, value, x), 8) + running + so_far)
+                    so_far = so_far + last(running)
 
             for grid in range(len(grids)):
                 size = grids[grid, 0] // block
@@ -164,33 +175,27 @@ def _cells_kernel(block: int, step: int, chroma_step: int, deviation: bool) -> C
                 row, off_lattice = divmod(first_row - grids[grid, 1] // block, stride)
                 if row < 0 or off_lattice:
                     continue
-                outer_top = integrals[first_row % ring]
-                top, bottom = integrals[(first_row + margin) % ring], integrals[(first_row + margin + size) % ring]
-                per_pixel = np.float32(1 / grids[grid, 0] ** 2)
-                per_chroma_pixel = per_pixel * np.float32(chroma_step**2)
-                per_outer_pixel = np.float32(1 / (around * block) ** 2)
-                x = _ORIGIN + grids[grid, 2] // block
-                if margin:
-                    for column in range(0, planes.shape[2], COLUMN_LANES):
-                        outer = _cell_sums(outer_top, below, MAGNITUDE, x + column * stride, around, cell_lanes, stride)
-                        inverse = splat(np.float32(1), COLUMN_LANES) / (outer * per_outer_pixel + floor)
-                        store(normalisers, (1, column), inverse)
-                for channel in range(CHANNELS):
-                    share = per_chroma_pixel if 0 < channel < COLOURS else per_pixel
-                    mean_gain, spread_gain = scaling[0, channel], scaling[0, CHANNELS + channel]
-                    mean_offset, plane = np.int32(scaling[1, channel]), VALUES * grid + channel
-                    normalised = np.int64(margin > 0 and channel >= COLOURS)
-                    for column in range(0, planes.shape[2], COLUMN_LANES):
-                        at = x + margin + column * stride
-                        mean = _cell_sums(top, bottom, channel, at, size, cell_lanes, stride) * share
-                        square = _cell_sums(top, bottom, CHANNELS + channel, at, size, cell_lanes, stride) * share
-                        variance, scale = (
-                            maximum(square - mean * mean, 0),
-                            load(normalisers, (normalised, column), COLUMN_LANES),
-                        )
-                        spread = sqrt(variance) * scale if deviation else variance * scale * scale
-                        store(planes, (row, plane, column), _to_byte(mean * scale * mean_gain, mean_offset))
-                        store(planes, (row, plane + CHANNELS, column), _to_byte(spread * spread_gain, 128))
+                outer_top, top, bottom = first_row % ring, (first_row + margin) % ring, (first_row + margin + size) % ring
+                per_pixel, per_outer_pixel = np.float32(1 / grids[grid, 0] ** 2), np.float32(1 / (around * block) ** 2)
+                for column in range(0, planes.shape[2], COLUMN_LANES):
+                    x = _ORIGIN + grids[grid, 2] // block + column * stride
+                    normaliser = one = splat(np.float32(1), COLUMN_LANES)
+                    if margin:
+                        outer = _cell_sums(integrals, (outer_top, below, x, x + around), MAGNITUDE, cell_lanes, stride)
+                        normaliser = one / (outer * per_outer_pixel + floor)
+                    corners, plane = (top, bottom, x + margin, x + margin + size), values * grid
+                    for channel in range(CHANNELS):
+                        share = per_pixel * np.float32(chroma_step**2 if 0 < channel < COLOURS else 1)
+                        scale = one if channel < COLOURS else normaliser
+                        mean = _cell_sums(integrals, corners, channel, cell_lanes, stride) * share
+                        as_byte = _to_byte(mean * scale * scaling[0, channel], np.int32(scaling[1, channel]))
+                        store(planes, (row, plane + channel, column), as_byte)
+                        if channel < spreads:
+                            square = _cell_sums(integrals, corners, CHANNELS + channel, cell_lanes, stride) * share
+                            variance = maximum(square - mean * mean, 0)
+                            spread = sqrt(variance) * scale if deviation else variance * scale * scale
+                            as_byte = _to_byte(spread * scaling[0, CHANNELS + channel], 128)
+                            store(planes, (row, plane + CHANNELS + channel, column), as_byte)
         for row in range(len(planes)):
             for column in range(0, planes.shape[2], COLUMN_LANES):
                 store(planes, (row, planes.shape[1] - 1, column), splat(np.int8(0), COLUMN_LANES))
@@ -220,45 +225,40 @@ def _w2_distances(planes: np.ndarray, distances: np.ndarray, scaling: np.ndarray
                     out[column] = min(np.int32(np.sqrt(mean * mean + spread * spread)), 255) - 128
 
 
-def planes_shape(features: Features, width: int, height: int) -> tuple[int, int, int]:
-    """For windows anywhere in an area of this size."""
-    columns = COLUMN_LANES * math.ceil(width / features.step / COLUMN_LANES)
-    return math.ceil(height / features.step), cell_table(features).plane_count, columns
-
-
 class CellComputer:
     def __init__(self, features: Features) -> None:
         self.features = features
-        self._kernel = _cells_kernel(
-            features.block, features.step, features.chroma_step, features.spread == "deviation"
-        )
+        deviation = features.spread == "deviation"
+        self._kernel = _cells_kernel(features.block, features.step, features.chroma_step, features.spread_channels, deviation)
         self._table = cell_table(features)
         self._scaling = byte_scaling(features)
+        self._block, self._surround, self._floor = features.block, features.surround, float(features.gradient_floor)
+        self._ring = (max(features.cells) + 2 * features.surround) // features.block + 1
         self._buffers = Buffers()
 
-    def compute(self, colours: Sequence[np.ndarray], overhang: int, planes: np.ndarray) -> None:
-        """Fill `planes` for a level's three colour planes, their edges repeated for `overhang` pixels."""
-        features, buffers = self.features, self._buffers
-        block, surround, chroma_step = features.block, features.surround, features.chroma_step
-        pad = overhang + surround + BORDER
-        height, width = colours[0].shape
-        blocks = 16 * math.ceil((width + 2 * (overhang + surround)) / 16) // block
-        blocks += -blocks % 8
-        padded_height, padded_width = height + 2 * pad, blocks * block + 2 * BORDER
+    def fill(self, octaves: Octaves, levels: Sequence[Level], flat: np.ndarray) -> None:
+        """These levels' planes in a pyramid's flat array."""
+        overhang = self.features.overhang
+        for level in levels:
+            self.compute(level.scale.colours(octaves), level.scale.size, overhang, level.planes(flat))
+
+    def compute(self, colours: Sequence[np.ndarray], size: tuple[int, int], overhang: int, planes: np.ndarray) -> None:
+        """Fill `planes` for three colour planes resized to a width and height, their edges repeated for `overhang`."""
+        features, buffers, (width, height) = self.features, self._buffers, size
+        step, pad = features.chroma_step, overhang + self._surround + BORDER
+        inner_width = 32 * math.ceil((width + 2 * (overhang + self._surround)) / 32)
+        padded_height, padded_width = height + 2 * pad, inner_width + 2 * BORDER
         luma = buffers.get("luma", (padded_height, padded_width))
-        chroma = buffers.get("chroma", (2, padded_height // chroma_step, padded_width // chroma_step))
-        for colour, padded, near in zip(colours, (luma, *chroma), (pad, *[pad // chroma_step] * 2), strict=True):
-            right = padded.shape[1] - colour.shape[1] - near
-            cv2.copyMakeBorder(colour, near, near, near, right, cv2.BORDER_REPLICATE, padded)
-            if features.smooth:
-                cv2.GaussianBlur(padded, (3, 3), 0, padded, borderType=cv2.BORDER_REPLICATE)
-        gradients = buffers.get("gradients", (CHANNELS - COLOURS, block, blocks * block), np.int16)
-        ring = (max(features.cells) + 2 * surround) // block + 1
-        integrals = buffers.get("integrals", (ring, VALUES, blocks + _SPARE), np.int32)
-        normalisers = buffers.get("normalisers", (2, planes.shape[2]), np.float32)
-        floor = float(features.gradient_floor)
-        self._kernel(
-            luma, chroma, self._table.grids, self._scaling, surround, floor, gradients, integrals, normalisers, planes
-        )
+        chroma = buffers.get("chroma", (2, padded_height // step, padded_width // step))
+        resize_padded(colours[0], width, height, pad, luma)
+        resize_padded(colours[1], width // step, height // step, pad // step, chroma[0])
+        resize_padded(colours[2], width // step, height // step, pad // step, chroma[1])
+        for padded in (luma, *chroma) if features.smooth else ():
+            cv2.GaussianBlur(padded, (3, 3), 0, padded, borderType=cv2.BORDER_REPLICATE)
+        columns = max(inner_width, planes.shape[2] * features.step + 32) // self._block + _SPARE
+        blocks = buffers.get("blocks", (features.cell_values, columns), np.int32)
+        integrals = buffers.get("integrals", (self._ring, features.cell_values, columns), np.int32)
+        grids, scaling = self._table.grids, self._scaling
+        self._kernel(luma, chroma, grids, scaling, self._surround, self._floor, blocks, integrals, planes)
         if features.contrast == "w2":
-            _w2_distances(planes, self._table.distances, self._scaling)
+            _w2_distances(planes, self._table.distances, scaling)

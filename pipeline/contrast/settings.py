@@ -3,14 +3,11 @@
 import math
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta
 
-Pixels = Annotated[int, Meta(ge=1, le=256)]
-Share = Annotated[float, Meta(ge=0, le=1)]
+from ..section import Pixels, Section, Share
 
-
-class Section(Struct, frozen=True, forbid_unknown_fields=True, kw_only=True):
-    """A table of settings in which a misspelt name is an error."""
+CHANNELS = 10  # three colours, gradient magnitude, six orientations
 
 
 class Features(Section, frozen=True):
@@ -25,7 +22,8 @@ class Features(Section, frozen=True):
     colour: Literal["yuv", "luv"] = "yuv"
     smooth: bool = False  # a binomial filter of radius 1 before the channels
     gradient_floor: Annotated[float, Meta(ge=0, le=255)] = 12  # divide gradients by their local mean + this; 0: don't
-    spread: Literal["deviation", "variance", "none"] = "deviation"
+    spread: Literal["deviation", "variance"] = "deviation"
+    spread_channels: Literal[0, 4, 10] = 4  # those that have one: none, the colours and the magnitude, or all
     neighbours: Literal["dense", "sparse", "none"] = "dense"
     reach: Annotated[int, Meta(ge=1, le=8)] = 3  # in cells: how far away a neighbour may be
     contrast: Literal["difference", "w2"] = "difference"  # the paper's gradient matrix, or its Wasserstein distance
@@ -36,10 +34,16 @@ class Features(Section, frozen=True):
             raise ValueError("the person and the cells must fit in the window")
         if self.colour == "yuv" and self.block == 1:
             raise ValueError("yuv has its colours at half size, so the step and the cells must be even")
-        if self.contrast == "w2" and (self.spread != "deviation" or self.own_values or self.gradient_floor):
-            raise ValueError("w2 needs spread = deviation, no own values and no gradient floor")
+        has_deviations = self.spread == "deviation" and self.spread_channels == CHANNELS
+        if self.contrast == "w2" and (not has_deviations or self.own_values or self.gradient_floor):
+            raise ValueError("w2 needs spread = deviation in all 10 channels, no own values and no gradient floor")
         if self.neighbours == "none" and not self.own_values:
             raise ValueError("with no neighbours and no own values there are no features")
+
+    @property
+    def cell_values(self) -> int:
+        """The means of all channels, then the spreads."""
+        return CHANNELS + self.spread_channels
 
     @property
     def block(self) -> int:
@@ -68,5 +72,6 @@ class Search(Section, frozen=True):
     scales_per_octave: Annotated[int, Meta(ge=1, le=16)] = 4
     aspect: Annotated[float, Meta(ge=0.1, le=2)] = 0.41  # of a box: width over height
     suppress_overlap: Share = 0.7  # of the smaller box, beyond which the weaker one goes
+    suppress_union: Share = 1  # intersection over union beyond which it goes too
     vote_overlap: Share = 0.35  # intersection over union beyond which a suppressed box refines the kept one; 1: none
     support: Share = 0.15  # a score's margin over the cascade's floor is multiplied by its votes to this power

@@ -8,8 +8,9 @@ noise to their scores, and adapting stops when that noise reaches a fixed budget
 import numpy as np
 
 from ..contrast.boosting import all_leaves_reached, stage_sums
-from ..contrast.model import Model
+from ..contrast.model import ContrastModel
 from ..contrast.trees import Trees
+from ..probability import sigmoid
 
 _NOISE_BUDGET = 0.1  # standard deviation, in log-odds, taking the trees as independent
 _STEPS = 40
@@ -21,7 +22,7 @@ def _shares(reached: np.ndarray, weights: np.ndarray, leaf_count: int) -> np.nda
 
 
 def borderline_shares(people: np.ndarray, trees: Trees) -> np.ndarray:
-    """For `Model.leaf_shares`: from the lower half of the people who pass the cascade."""
+    """For `ContrastModel.leaf_shares`: from the lower half of the people who pass the cascade."""
     scores = stage_sums(people, trees)[-1]
     passing = scores > trees.rejection[-1]
     borderline = passing & (scores <= np.median(scores[passing]))
@@ -29,7 +30,7 @@ def borderline_shares(people: np.ndarray, trees: Trees) -> np.ndarray:
     return np.rint(255 * shares).astype(np.uint8)
 
 
-def adapted_trees(model: Model, false_alarms: np.ndarray) -> Trees:
+def adapted_trees(model: ContrastModel, false_alarms: np.ndarray) -> Trees:
     trees, (slope, bias) = model.trees, (model.calibration.slope, model.calibration.bias)
     reached = all_leaves_reached(false_alarms, trees)
     people = model.leaf_shares / model.leaf_shares.sum(axis=1, keepdims=True)
@@ -42,7 +43,7 @@ def adapted_trees(model: Model, false_alarms: np.ndarray) -> Trees:
         log_odds = slope * np.take_along_axis(trees.leaves + change, reached, axis=1).sum(axis=0) + bias
         if log_odds.max() < _HARMLESS or noise(change) >= budget:
             break
-        alarms = _shares(reached, np.exp(-np.logaddexp(0, -log_odds - 2)), trees.leaves.shape[1])
+        alarms = _shares(reached, sigmoid(log_odds + 2), trees.leaves.shape[1])
         step = (people - alarms) / (people + alarms + 0.05)
         step -= (people * step).sum(axis=1, keepdims=True)
         change += step * (2 * budget / _STEPS) / max(noise(step), 1e-9)

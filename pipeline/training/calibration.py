@@ -1,37 +1,32 @@
-"""Turns the trees' sums into probabilities, from their detections on held-back pictures."""
+"""Turns a detector's scores into probabilities, from its detections on held-back pictures."""
 
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Sequence
 
-import msgspec
 import numpy as np
 
 from ...stream.picture import Picture
 from ..benchmark.curves import curve
 from ..benchmark.matching import match
-from ..contrast.model import Calibration, Model
-from ..contrast.steps import Steps
 from ..detections import Detections
+from ..model import Model
+from ..probability import Calibration, sigmoid
 from .scenes import Scene
+from .workshop import Workshop
 
 _LEAST_LABELLED = 0.7
 
 
-def raw_detections(model: Model, scene: Scene) -> Detections:
-    """With the trees' sums as scores, and only of the sizes that the scene's set labels."""
-    least = max(model.search.min_height, 0.8 * scene.labelled_from)
-    steps = Steps(replace(model, search=msgspec.structs.replace(model.search, min_height=least)))
-    return steps.merge(*steps.windows(Picture.from_bgr(scene.bgr)))[1]
+def raw_detections(model: Model, scenes: Sequence[Scene]) -> list[Detections]:
+    """With uncalibrated scores, and only of the sizes that each scene's set labels."""
+    heights = [max(model.min_height, 0.8 * scene.labelled_from) for scene in scenes]
+    steps = {least: model.searching_from(least).steps() for least in set(heights)}
+    return [steps[least].uncalibrated(Picture.from_bgr(one.bgr)) for least, one in zip(heights, scenes, strict=True)]
 
 
-def calibrate(
-    model: Model, scenes: list[Scene], on_picture: Callable[[], None]
-) -> tuple[Calibration, dict[str, float]]:
+def calibrate(model: Model, scenes: list[Scene], workshop: Workshop) -> tuple[Calibration, dict[str, float]]:
     """Also returns the accuracy on those pictures."""
-    found, least = [], model.search.min_height
-    for scene in scenes:
-        found.append(raw_detections(model, scene))
-        on_picture()
+    found = list(workshop.in_batches(lambda batch, _: raw_detections(model, batch), scenes, "Calibrating"))
+    least = model.min_height
     labels = [scene.labels for scene in scenes]
     outcomes = np.concatenate([match(*pair, least) for pair in zip(labels, found, strict=True)])
     scores = np.concatenate([detections.scores for detections in found])
@@ -55,7 +50,7 @@ def fit_sigmoid(scores: np.ndarray, is_hit: np.ndarray) -> Calibration:
     inputs = np.column_stack([(scores - scores.mean()) / scores.std(), np.ones(len(scores))])
     hits, weights, labelled = is_hit.sum(), np.zeros(2), 1.0
     for iteration in range(500):
-        predicted = np.exp(-np.logaddexp(0, -inputs @ weights))
+        predicted = sigmoid(inputs @ weights)
         unlabelled = predicted * (1 - labelled) / (1 - predicted * labelled + 1e-12)
         # Platt's targets, drawn in from 0 and 1, keep the fit finite on little data.
         targets = np.clip(np.where(is_hit, 1, unlabelled), 1 / (len(scores) - hits + 2), (hits + 1) / (hits + 2))

@@ -5,10 +5,12 @@ from typing import Annotated, Literal
 from msgspec import Meta, field
 
 from ..contrast.boosting import Boosting
-from ..contrast.settings import Features, Search, Section, Share
+from ..contrast.settings import Features, Search
 from ..contrast.trees import STAGE
+from ..hough.settings import Voting
+from ..neural.settings import Verifier
+from ..section import Count, Pixels, Section, Share
 
-Count = Annotated[int, Meta(ge=1, le=1_000_000)]
 TreeCount = Annotated[int, Meta(ge=0, le=16384, multiple_of=STAGE)]
 Loss = Annotated[float, Meta(ge=0, le=0.5)]
 
@@ -24,7 +26,8 @@ class Training(Section, frozen=True):
     turned_views: Share = 0.2  # upside down or on their side; 2.5 times as many for a set that omits small people
     jitter: Share = 0.6  # of the gap between windows and between levels, by which people are moved at random
     negative_overlap: Share = 0.48  # most intersection over union of a negative with a person
-    rounds: Annotated[tuple[TreeCount, ...], Meta(min_length=1)] = (32, 128, 256, 512, 1536)  # trees in each
+    rounds: Annotated[tuple[TreeCount, ...], Meta(min_length=1)] = (16, 128, 256, 512, 1024)  # trees in each
+    keep_first_round: bool = True  # its trees, fitted to any background, open the cascade: they reject the most
     doubtful_people: Loss = 0.03  # share of the labels, those least like a person, left out after the second round
     doubtful_negatives: Share = 0.15  # an unlabelled window that outscores this share of people is likely a person
     floor_loss: Loss = 0.1  # share of held-back people, those who score lowest, that the cascade gives up
@@ -35,9 +38,49 @@ class Training(Section, frozen=True):
             raise ValueError("each round needs some trees")
 
 
+class Teaching(Section, frozen=True):
+    """Of a verifier."""
+
+    widths: Annotated[tuple[Pixels, ...], Meta(min_length=1, max_length=5)] = (16, 32, 48, 64)  # of each stage
+    extra_layers: tuple[Annotated[int, Meta(ge=0, le=8)], ...] = (0, 0, 1, 1)  # in each stage
+    looks: Pixels = 96  # deep features of a box
+    rounds: Annotated[int, Meta(ge=1, le=1000)] = 12
+    views: Count = 36000  # searched for false proposals, in all rounds together
+    people: Count = 96000  # views around a person
+    augment: Share = 0.6
+    pool: Count = 400_000  # crops held in memory
+    steps: Count = 48000  # of 128 crops
+    learning_rate: Annotated[float, Meta(gt=0, le=1)] = 0.004
+    weight_decay: Share = 0.1
+
+    def __post_init__(self) -> None:
+        if len(self.widths) != len(self.extra_layers):
+            raise ValueError("widths and extra_layers must be equally long")
+
+
+class Learning(Section, frozen=True):
+    """Of a Hough detector."""
+
+    images: Count = 1000  # parts of pictures around a person, for the CRF and the codebook
+    passes: Annotated[int, Meta(ge=1, le=100)] = 12
+    codebook: bool = True  # learn it with the CRF, or keep the k-means centres
+    matching: Share = 0.7  # least similarity at which a patch is an occurrence of a codeword
+    rounds: Annotated[int, Meta(ge=1, le=20)] = 4  # of finding negatives, for learned votes
+    vote_passes: Annotated[int, Meta(ge=1, le=100)] = 8
+    vote_penalty: Annotated[float, Meta(ge=0, le=1)] = 3e-5
+
+
 class Recipe(Section, frozen=True):
     version: Literal[1] = 1
     features: Features = field(default_factory=Features)
     search: Search = field(default_factory=Search)
     boosting: Boosting = field(default_factory=Boosting)
     training: Training = field(default_factory=Training)
+    verifier: Verifier | None = None  # with it, the cascade only proposes
+    teaching: Teaching = field(default_factory=Teaching)
+    voting: Voting | None = None  # with it, the model is a Hough detector and has no cascade
+    learning: Learning = field(default_factory=Learning)
+
+    def __post_init__(self) -> None:
+        if self.voting and self.verifier:
+            raise ValueError("a model has [voting] or a [verifier], not both")

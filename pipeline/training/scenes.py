@@ -1,30 +1,50 @@
-"""Loads the training pictures into memory, and holds some back."""
+"""The training pictures, and which of them are held back."""
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
 
 import numpy as np
 
+from ...stream.sources.images import read_image
 from ..benchmark.datasets import Dataset, Labels
 
 log = logging.getLogger(__name__)
 
-MAX_PICTURE_BYTES = 4 * 1024**3
+MAX_FRAME_BYTES = 4 * 1024**3
+MOST_HELD_BACK = 200  # pictures of a set
 _RUNS_HELD_BACK = 4
 
+_read_again = lru_cache(maxsize=8)(read_image)
 
-class Scene(NamedTuple):
-    bgr: np.ndarray
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    pixels: np.ndarray | Path  # a video's frames stay in memory; photos are read when needed, so any number fit
+    size: tuple[int, int]
     labels: Labels
     # Sets leave out people under some size. Smaller windows are not known to be empty, so they are no negatives.
     labelled_from: float
     held_back: bool
     weight: int = 1  # of its people
 
+    @property
+    def bgr(self) -> np.ndarray:
+        return _read_again(self.pixels) if isinstance(self.pixels, Path) else self.pixels
+
 
 def chosen_pictures(dataset: Dataset, frame_step: int) -> list[int]:
     return list(range(0, len(dataset.labels), frame_step if dataset.is_video else 1))
+
+
+def _pictures(dataset: Dataset, pool: Executor) -> Iterator[tuple[np.ndarray | Path, tuple[int, int]]]:
+    """Photos are read now too, so that a damaged one is found before any training."""
+    if all(shot.frame is None for shot in dataset.shots):
+        return pool.map(lambda shot: (shot.path, read_image(shot.path).shape[1::-1]), dataset.shots)
+    return ((picture.bgr(), (picture.width, picture.height)) for _, picture in dataset.pictures())
 
 
 def load_scenes(
@@ -32,26 +52,25 @@ def load_scenes(
     weights: Mapping[str, int],
     frame_step: int,
     held_back: float,
+    pool: Executor,
     on_picture: Callable[[], None],
 ) -> list[Scene]:
-    scenes, room = [], MAX_PICTURE_BYTES
-    for position, dataset in enumerate(sorted(datasets, key=lambda dataset: len(chosen_pictures(dataset, frame_step)))):
+    scenes, videos = [], sum(any(shot.frame is not None for shot in dataset.shots) for dataset in datasets)
+    for dataset in datasets:
         heights = np.concatenate([boxes[:, 3] for one in dataset.labels for boxes in (one.people, one.ignored)])
         labelled_from = float(np.percentile(heights, 5)) if len(heights) else 0.0
-        indices = chosen_pictures(dataset, frame_step)
-        allowance, used, taken = room / (len(datasets) - position), 0, 0
-        for seen, (labels, picture) in enumerate(dataset.pictures(indices)):
+        chosen = dataset.subset(chosen_pictures(dataset, frame_step))
+        count, used, taken = len(chosen.labels), 0, 0
+        share = min(held_back, MOST_HELD_BACK / count)
+        for seen, (labels, (pixels, size)) in enumerate(zip(chosen.labels, _pictures(chosen, pool), strict=True)):
             on_picture()
-            # A set that is too large is thinned evenly; half of the allowance is free, for pictures of mixed sizes.
-            if used > allowance * (0.5 + 0.5 * seen / len(indices)):
+            # A video that is too large is thinned evenly; half of its allowance is free, for frames of mixed sizes.
+            if used * videos > MAX_FRAME_BYTES * (0.5 + 0.5 * seen / count):
                 continue
             # Runs of neighbours are held back, since a sequence's neighbours show the same people.
-            is_held_back = (seen + 1) / len(indices) * _RUNS_HELD_BACK % 1 > 1 - held_back or seen == len(
-                indices
-            ) - 1 > 0
-            scenes.append(Scene(picture.bgr(), labels, labelled_from, is_held_back, weights.get(dataset.name, 1)))
-            used, taken = used + scenes[-1].bgr.nbytes, taken + 1
-        room -= used
-        if taken < len(indices):
-            log.warning("%s: using %d of %d pictures, to stay within memory", dataset.name, taken, len(indices))
+            is_held_back = (seen + 1) / count * _RUNS_HELD_BACK % 1 > 1 - share or seen == count - 1 > 0
+            scenes.append(Scene(pixels, size, labels, labelled_from, is_held_back, weights.get(dataset.name, 1)))
+            used, taken = used + getattr(pixels, "nbytes", 0), taken + 1
+        if taken < count:
+            log.warning("%s: using %d of %d pictures, to stay within memory", dataset.name, taken, count)
     return scenes

@@ -1,6 +1,6 @@
 """Follows one box through the detector, to find where it was kept or lost."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,13 +8,13 @@ from ...stream.picture import Picture
 from ..boxes import intersections, overlaps, with_aspect
 from ..contrast.boosting import all_leaves_reached, stage_sums
 from ..contrast.cascade import window_values
-from ..contrast.model import Model
-from ..contrast.pyramid import Pyramid
-from ..contrast.steps import Steps
+from ..contrast.model import ContrastModel
+from ..contrast.steps import ContrastSteps
 from ..contrast.trees import STAGE
+from ..neural.model import VerifiedModel
+from ..octaves import Octaves
+from .verdicts import MATCH, best_match, judged, not_searched, written
 from .weights import node_values
-
-_MATCH = 0.5  # intersection over union, as when detections are scored
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,24 +29,24 @@ class Evidence:
 
 @dataclass(frozen=True, eq=False)
 class Explanation:
-    outcome: str  # found, below threshold, suppressed, rejected or not searched
+    outcome: str  # found, below threshold, suppressed, rejected, not verified or not searched
     verdict: str
     evidence: Evidence | None = None
     rival: np.ndarray | None = None  # the box that won in NMS
 
 
-def _windows_near(box: np.ndarray, steps: Steps, pyramid: Pyramid) -> np.ndarray:
+def _windows_near(box: np.ndarray, steps: ContrastSteps, picture: Picture) -> np.ndarray:
     near = [np.zeros((0, 3), int)]
-    for index, level in enumerate(pyramid.levels):
-        if _MATCH <= (level.zoom_y * steps.model.features.person_height / box[0, 3]) ** 2 <= 1 / _MATCH:
+    for index, level in enumerate(steps.pyramid(picture).levels):
+        if MATCH <= (level.scale.zoom[1] * steps.model.features.person_height / box[0, 3]) ** 2 <= 1 / MATCH:
             windows = np.column_stack(
                 [np.full(np.prod(level.windows), index), *np.indices(level.windows).reshape(2, -1)]
             )
-            near.append(windows[overlaps(steps.boxes(windows, pyramid), box)[:, 0] >= _MATCH])
+            near.append(windows[overlaps(steps.boxes(windows, picture), box)[:, 0] >= MATCH])
     return np.vstack(near)
 
 
-def _evidence(model: Model, values: np.ndarray, box: np.ndarray) -> Evidence:
+def _evidence(model: ContrastModel, values: np.ndarray, box: np.ndarray) -> Evidence:
     """A split's effect is how it changes the score to expect from its tree."""
     trees, means = model.trees, node_values(model)
     every, node = np.arange(len(trees.leaves)), all_leaves_reached(values, trees)[:, 0].astype(int) + 2**trees.depth - 1
@@ -59,22 +59,16 @@ def _evidence(model: Model, values: np.ndarray, box: np.ndarray) -> Evidence:
     return Evidence(box, stage_sums(values, trees)[:, 0], np.vstack(pairs), np.concatenate(effects))
 
 
-def explain(model: Model, picture: Picture, asked: np.ndarray, threshold: float) -> Explanation:
-    steps, box = Steps(model), with_aspect(asked[None], model.search.aspect / picture.pixel_aspect)
+def explain(model: ContrastModel, picture: Picture, asked: np.ndarray, threshold: float) -> Explanation:
+    steps, box = model.steps(), with_aspect(asked[None], model.search.aspect / picture.pixel_aspect)
     pyramid = steps.pyramid(picture)
-    near = _windows_near(box, steps, pyramid)
+    near = _windows_near(box, steps, picture)
     if not len(near):
-        too_small = asked[3] < model.search.min_height
-        cause = (
-            f"the search starts at {model.search.min_height:g} px: lower --min-height"
-            if too_small
-            else ("it is too far outside the picture, or too tall for it")
-        )
-        return Explanation("not searched", f"No window matches this {asked[3]:g} px box; {cause}.")
+        return Explanation(*not_searched(asked[3], model.min_height))
     flat = np.empty(pyramid.byte_count, np.uint8)
     steps.channels(picture, flat)
-    passed = steps.score(flat, pyramid)
-    kept, merged = steps.merge(passed, pyramid)
+    passed = steps.score(flat, picture)
+    kept, merged = steps.merge(passed, picture)
     probabilities = model.calibration.probabilities(merged.scores)
 
     def values_of(windows: np.ndarray) -> np.ndarray:
@@ -82,15 +76,11 @@ def explain(model: Model, picture: Picture, asked: np.ndarray, threshold: float)
         return np.ascontiguousarray(np.transpose(columns))
 
     def evidence_of(window: np.ndarray) -> Evidence:
-        return _evidence(model, values_of(window[None]), steps.boxes(window[None], pyramid)[0])
+        return _evidence(model, values_of(window[None]), steps.boxes(window[None], picture)[0])
 
-    if len(matching := np.flatnonzero(overlaps(merged.boxes, box)[:, 0] >= _MATCH)):
-        window = passed[kept[matching[0]]]
-        probability = probabilities[matching[0]]
-        if probability >= threshold:
-            return Explanation("found", f"Found, with probability {probability:.3f}.", evidence_of(window))
-        verdict = f"Passed the cascade and NMS with probability {probability:.3f}, under the threshold, {threshold:g}."
-        return Explanation("below threshold", verdict, evidence_of(window))
+    if (index := best_match(merged, box)) is not None:
+        outcome = judged(probabilities[index], threshold, "the cascade and NMS")
+        return Explanation(*outcome, evidence_of(passed[kept[index]]))
 
     sums = stage_sums(values_of(near), model.trees)
     stages_passed = np.logical_and.accumulate(sums > model.trees.rejection[:, None]).sum(axis=0)
@@ -102,12 +92,34 @@ def explain(model: Model, picture: Picture, asked: np.ndarray, threshold: float)
             f"{len(model.trees.leaves)}. All the trees together would have given it {probability:.3f}."
         )
         return Explanation("rejected", verdict, evidence)
-    winners = steps.boxes(passed[kept], pyramid)
-    smaller = np.minimum(winners[:, 2] * winners[:, 3], evidence.box[2] * evidence.box[3])
-    rival = np.argmax(intersections(winners, evidence.box[None])[:, 0] > model.search.suppress_overlap * smaller)
+    winners = steps.boxes(passed[kept], picture)
+    shared, areas = intersections(winners, evidence.box[None])[:, 0], winners[:, 2] * winners[:, 3]
+    too_much = shared > model.search.suppress_overlap * np.minimum(areas, evidence.box[2] * evidence.box[3])
+    rival = np.argmax(too_much | (overlaps(winners, evidence.box[None])[:, 0] > model.search.suppress_union))
     verdict = (
         f"Passed the cascade with probability {probability:.3f}, but NMS merged it into the box at "
-        f"{','.join(f'{side:.0f}' for side in merged.boxes[rival])}, "
-        f"which has {probabilities[rival]:.3f}."
+        f"{written(merged.boxes[rival])}, which has {probabilities[rival]:.3f}."
     )
     return Explanation("suppressed", verdict, evidence, merged.boxes[rival])
+
+
+def explain_verified(model: VerifiedModel, picture: Picture, asked: np.ndarray, threshold: float) -> Explanation:
+    """The evidence is the cascade's: a network's reasons cannot be laid out in the same way."""
+    steps, box = model.steps(), with_aspect(asked[None], model.cascade.search.aspect / picture.pixel_aspect)
+    proposed, found = explain(model.cascade, picture, asked, 0), steps.detect(picture, 0)
+    if (index := best_match(found, box)) is not None:
+        outcome, verdict = judged(found.scores[index], threshold, "the cascade and the verifier")
+        return Explanation(outcome, verdict, proposed.evidence)
+    proposals = steps.cascade.uncalibrated(picture)
+    if (rank := best_match(proposals, box)) is None:
+        return proposed
+    examined = steps.examine(Octaves().start(picture), picture.pixel_aspect, proposals)
+    if rank >= len(examined):
+        verdict = (
+            f"The cascade proposed it as number {rank + 1}. The verifier stopped after {len(examined)}, "
+            f"as the last {model.verifier.patience} were nobody."
+        )
+        return replace(proposed, outcome="not verified", verdict=verdict)
+    rival = np.argmax(overlaps(found.boxes, examined.boxes[rank : rank + 1]))
+    verdict = f"The verifier moved or merged it into the box at {written(found.boxes[rival])}, which has {found.scores[rival]:.3f}."
+    return Explanation("suppressed", verdict, proposed.evidence, found.boxes[rival])

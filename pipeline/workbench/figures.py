@@ -7,8 +7,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from ..contrast.model import Model
+from ..contrast.model import ContrastModel
 from ..contrast.trees import STAGE
+from .election import Election
 from .explanation import Evidence, Explanation
 from .weights import by_channel, by_pixel, channel_names, top_features
 
@@ -25,7 +26,7 @@ def _channel_axes(axes: Axes, title: str, label: str) -> None:
     axes.spines[["top", "right"]].set_visible(False)
 
 
-def model_figure(model: Model, name: str) -> Figure:
+def model_figure(model: ContrastModel, name: str) -> Figure:
     features, (pairs, weights) = model.features, top_features(model)
     figure = Figure(figsize=(9, 5.2), layout="constrained")
     figure.suptitle(f"{name}: the {len(pairs):,} heaviest features", parse_math=False)
@@ -48,7 +49,7 @@ def _show_around(axes: Axes, rgb: np.ndarray, box: np.ndarray, reach: tuple[floa
     axes.set(xlim=(low[0], high[0]), ylim=(high[1], low[1]), title=title, xticks=[], yticks=[], autoscale_on=False)
 
 
-def explanation_figure(model: Model, bgr: np.ndarray, asked: np.ndarray, explanation: Explanation) -> Figure:
+def explanation_figure(model: ContrastModel, bgr: np.ndarray, asked: np.ndarray, explanation: Explanation) -> Figure:
     evidence, rgb = explanation.evidence, bgr[:, :, ::-1]
     figure = Figure(figsize=(14, 5) if evidence else (8, 5), layout="constrained")
     figure.suptitle(textwrap.fill(explanation.verdict, 140 if evidence else 80))
@@ -64,7 +65,7 @@ def explanation_figure(model: Model, bgr: np.ndarray, asked: np.ndarray, explana
     return figure
 
 
-def _draw_evidence(panels: list[Axes], model: Model, rgb: np.ndarray, evidence: Evidence) -> None:
+def _draw_evidence(panels: list[Axes], model: ContrastModel, rgb: np.ndarray, evidence: Evidence) -> None:
     (cells, bars, trace), features, box = panels, model.features, evidence.box
     half = np.array([features.window_width, features.window_height]) / 2 / features.person_height
     _show_around(cells, rgb[:, :, 1:2].repeat(3, axis=2), box, tuple(half), "Cells")
@@ -89,3 +90,26 @@ def _draw_evidence(panels: list[Axes], model: Model, rgb: np.ndarray, evidence: 
     trace.set(title="The cascade", xlabel="trees", ylabel="sum of the leaves", xscale="log")
     trace.spines[["top", "right"]].set_visible(False)
     trace.legend(frameon=False)
+
+
+def election_figure(bgr: np.ndarray, asked: np.ndarray, election: Election) -> Figure:
+    count, grey = election.count, bgr[:, :, 1:2].repeat(3, axis=2)
+    figure = Figure(figsize=(14, 5), layout="constrained")
+    figure.suptitle(textwrap.fill(election.verdict, 140))
+    if not count:
+        _show_around(panel := figure.subplots(), bgr[:, :, ::-1], asked, (0.6, 0.85), "The box")
+        _outline(panel, asked, _ASKED)
+        return figure
+    panels = foreground, hough, voters = figure.subplots(1, 3, width_ratios=(1.4, 1.4, 0.6))
+    _show_around(foreground, bgr[:, :, ::-1], asked, (1.4, 1.1), "The CRF's foreground")
+    foreground.imshow(count.foreground, cmap="gray", vmax=99, alpha=0.8 * ~count.foreground, extent=count.foreground_extent)
+    foreground.set_xlabel("darkened patches do not vote")
+    _show_around(hough, grey, asked, (1.4, 1.1), "The Hough image, at this height")
+    figure.colorbar(hough.imshow(count.image, cmap="inferno", alpha=0.8, extent=count.image_extent), label="votes")
+    _show_around(voters, grey, count.box, (0.32, 0.62), "The patches that voted")
+    strength = np.abs(count.votes) / max(np.abs(count.votes).max(), 1e-9)
+    voters.imshow(np.sign(count.votes), cmap="PiYG", vmin=-1.3, vmax=1.3, alpha=0.9 * strength**0.7, extent=count.votes_extent)
+    voters.set_xlabel("green: for; pink: against")
+    for panel in panels[:2]:
+        _outline(panel, asked, _ASKED)
+    return figure

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..contrast.cells import CHANNELS, cell_table
-from ..contrast.model import Model
-from ..contrast.settings import Features
+from ..contrast.cells import cell_table
+from ..contrast.model import ContrastModel
+from ..contrast.settings import CHANNELS, Features
 
 TOP_FEATURES = 1000
 
@@ -14,7 +14,7 @@ def channel_names(features: Features) -> list[str]:
     return [*features.colour.upper(), "gradient magnitude", *edges]
 
 
-def node_values(model: Model) -> np.ndarray:
+def node_values(model: ContrastModel) -> np.ndarray:
     """trees x (nodes and leaves, in heap order): what a person who is hard to find scores from each, on average."""
     levels, shares = [model.trees.leaves.astype(float)], model.leaf_shares + 0.5
     while shares.shape[1] > 1:
@@ -23,7 +23,7 @@ def node_values(model: Model) -> np.ndarray:
     return np.hstack(levels)
 
 
-def top_features(model: Model) -> tuple[np.ndarray, np.ndarray]:
+def top_features(model: ContrastModel) -> tuple[np.ndarray, np.ndarray]:
     """The heaviest distinct features as pairs of values, and their weights: how far their splits move the score."""
     values = node_values(model)
     swings = np.abs(values[:, 1::2] - values[:, 2::2]) / 2

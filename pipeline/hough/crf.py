@@ -1,0 +1,98 @@
+"""The CRF over a grid of patches (equations 6 to 8), and its exact minimum by a graph cut.
+
+With labels y of 1 for a person and 0 for background, and each patch's LLC code l:
+
+    E = - sum over patches of y (w . l)  +  v * sum over neighbours that differ in y of exp(-|l - l'|^2 / 2 theta^2)
+
+A code sums to 1, so w needs no bias. With v >= 0 the energy is submodular, and a minimum cut solves it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..jit import kernel
+from .llc import Codes
+
+_UNIT = 2.0**20  # flows are whole numbers, so that the cut is exact and always ends
+
+
+class Crf(NamedTuple):
+    unary: np.ndarray  # w: float32, one for each codeword
+    pairwise: float  # v
+
+    def evidence(self, codes: Codes) -> np.ndarray:
+        """By how much each patch alone would rather be part of a person."""
+        return np.einsum("...k,...k", self.unary[codes.words], codes.weights)
+
+    def foreground(self, codes: Codes, theta: float, generosity: float) -> np.ndarray:
+        return best_labels(self.evidence(codes) + generosity, self.pairwise * similarities(codes, len(self.unary), theta))
+
+
+def similarities(codes: Codes, codewords: int, theta: float) -> np.ndarray:
+    """rows x columns x 2: the Gaussian kernel with the patch to the right and the one below; 0 where there is none."""
+    distances = np.full((*codes.words.shape[:2], 2), np.inf, np.float32)
+    _squared_distances(*codes, np.zeros(codewords, np.float32), distances)
+    return np.exp(distances.astype(float) / (-2 * theta**2))
+
+
+@kernel
+def _squared_distances(words: np.ndarray, weights: np.ndarray, dense: np.ndarray, distances: np.ndarray) -> None:
+    rows, columns, neighbours = words.shape
+    for row in range(rows):
+        for column in range(columns):
+            own = np.float32(0)
+            for k in range(neighbours):
+                dense[np.uint16(words[row, column, k])] = weights[row, column, k]
+                own += weights[row, column, k] ** 2
+            for down in range(2):
+                y, x, total = row + down, column + 1 - down, own
+                if y < rows and x < columns:
+                    for k in range(neighbours):
+                        total += weights[y, x, k] * (weights[y, x, k] - np.float32(2) * dense[np.uint16(words[y, x, k])])
+                    distances[row, column, down] = total
+            for k in range(neighbours):
+                dense[np.uint16(words[row, column, k])] = 0
+
+
+def best_labels(evidence: np.ndarray, bonds: np.ndarray) -> np.ndarray:
+    """The labels of least energy. `bonds` is shaped as `similarities`, and holds what it costs to differ."""
+    rows, columns = evidence.shape
+    # A row of patches with no bonds above and below the grid saves the kernel every test for its edges.
+    excess, room = np.zeros((rows + 2, columns), np.int64), np.zeros((rows + 2, columns, 4), np.int64)
+    excess[1:-1], room[1:-1, :, :2] = np.rint(_UNIT * evidence), np.rint(_UNIT * bonds)
+    room[:, 1:, 2], room[1:, :, 3] = room[:, :-1, 0], room[:-1, :, 1]
+    steps = _cut(excess.reshape(-1), room.reshape(-1, 4), np.array([1, columns, -1, -columns]))
+    return steps.reshape(-1, columns)[1:-1] < 0
+
+
+@kernel
+def _cut(excess: np.ndarray, room: np.ndarray, moves: np.ndarray) -> np.ndarray:
+    """Push-relabel: excess flows along the bonds to the patches that are short, until none can get there.
+
+    Returns each patch's distance from one that is short. Those that are cut off, at -1, are the foreground.
+    """
+    steps, order = np.empty(len(excess), np.int32), np.empty(len(excess), np.int32)
+    while True:
+        count = 0
+        for patch in range(len(excess)):
+            order[count], steps[patch] = patch, 0 if excess[patch] < 0 else -1
+            count += excess[patch] < 0
+        short, index, flowing = count, 0, False
+        while index < count:
+            patch, index = order[index], index + 1
+            for side in range(4):
+                other = patch + moves[side]
+                if steps[other] < 0 and room[other, side ^ 2] > 0:
+                    order[count], steps[other] = other, steps[patch] + 1
+                    count, flowing = count + 1, flowing or excess[other] > 0
+        if not flowing:
+            return steps
+        for index in range(count - 1, short - 1, -1):  # the farthest first, so that one sweep carries a flow all the way
+            patch = order[index]
+            for side in range(4):
+                other = patch + moves[side]
+                if excess[patch] > 0 and steps[other] == steps[patch] - 1:
+                    flow = min(excess[patch], room[patch, side])
+                    excess[patch], room[patch, side] = excess[patch] - flow, room[patch, side] - flow
+                    excess[other], room[other, side ^ 2] = excess[other] + flow, room[other, side ^ 2] + flow

@@ -1,0 +1,88 @@
+"""Votes for the centres of people (section 3.4), their maxima over position and scale, and mean shift.
+
+`votes` is codewords x rows x columns: what a codeword adds to a centre when it is found at that place of the grid of
+patches around the centre. A Hough image has a cell for each place of that grid which lies wholly inside its level.
+"""
+
+import numpy as np
+
+from ..jit import kernel
+from .llc import Codes
+from .settings import Voting
+
+_BANDWIDTH = (0.06, 0.08, 0.14)  # of mean shift: across and down in heights, and in the log of the height
+_SHIFTS = 5
+
+
+def vote_weights(codes: Codes, voters: np.ndarray, voting: Voting) -> np.ndarray:
+    """p(codeword | patch), and 0 for the patches that do not vote."""
+    weights = codes.weights
+    if not voting.weighted:
+        weights = np.full_like(weights, 1 / voting.neighbours)
+    elif voting.votes == "occurrences":  # these are probabilities, which LLC's negative coefficients cannot be
+        weights = np.maximum(weights, 0)
+        weights /= weights.sum(axis=-1, keepdims=True)
+    return weights * voters[:, :, None]
+
+
+@kernel
+def _cast(words: np.ndarray, weights: np.ndarray, votes: np.ndarray, image: np.ndarray) -> None:
+    _, rows, columns = votes.shape
+    flat_votes, cast = votes.reshape(len(votes), -1), np.empty(rows * columns, np.float32)
+    for y in range(words.shape[0]):
+        for x in range(words.shape[1]):
+            if not weights[y, x].any():
+                continue
+            cast[:] = 0
+            for k in range(words.shape[2]):
+                word, weight = np.uint16(words[y, x, k]), weights[y, x, k]
+                for place in range(len(cast)):
+                    cast[place] += weight * flat_votes[word, place]
+            for row in range(max(0, y + 1 - len(image)), min(rows, y + 1)):
+                for column in range(max(0, x + 1 - image.shape[1]), min(columns, x + 1)):
+                    image[np.uint64(y - row), np.uint64(x - column)] += cast[np.uint64(row * columns + column)]
+
+
+def hough_image(words: np.ndarray, weights: np.ndarray, votes: np.ndarray) -> np.ndarray:
+    image = np.zeros(np.subtract(words.shape[:2], votes.shape[1:]) + 1, np.float32)
+    _cast(words, weights, votes, image)
+    return image
+
+
+@kernel
+def _modes(cells: np.ndarray, aspect: float) -> np.ndarray:
+    """`cells` are rows of centre x, centre y, height and mass, in the order of x."""
+    modes, count, lefts = np.empty((len(cells), 5)), 0, cells[:, 0].copy()
+    for seed in range(len(cells)):
+        x, y, height, mass = cells[seed]
+        first, last = np.searchsorted(lefts, x - 0.25 * height), np.searchsorted(lefts, x + 0.25 * height)
+        is_maximum = True
+        for other in range(first, last):
+            ox, oy, other_height, other_mass = cells[other]
+            is_near = max(abs(ox - x), abs(oy - y)) < 0.1 * height and 0.8 < other_height / height < 1.25
+            if is_near and other_mass > mass:
+                is_maximum = False
+                break
+        if not is_maximum:
+            continue
+        for _ in range(_SHIFTS):
+            sum_x = sum_y = sum_log = total = 0.0
+            for other in range(first, last):
+                ox, oy, other_height, other_mass = cells[other]
+                if abs(oy - y) < 0.3 * height:
+                    growth = np.log(other_height / height)
+                    apart = ((ox - x) / height / _BANDWIDTH[0]) ** 2 + ((oy - y) / height / _BANDWIDTH[1]) ** 2
+                    # The finer levels have more cells in reach, and would otherwise pull every box smaller.
+                    weight = other_mass * other_height * np.exp(-(apart + (growth / _BANDWIDTH[2]) ** 2) / 2)
+                    sum_x, sum_y, sum_log = sum_x + weight * ox, sum_y + weight * oy, sum_log + weight * growth
+                    total += weight
+            x, y, height = sum_x / total, sum_y / total, height * np.exp(sum_log / total)
+        modes[count, 0], modes[count, 1] = x - aspect * height / 2, y - height / 2
+        modes[count, 2], modes[count, 3], modes[count, 4] = aspect * height, height, mass
+        count += 1
+    return modes[:count]
+
+
+def modes(cells: np.ndarray, aspect: float) -> np.ndarray:
+    """From Hough cells as centre x, centre y, height and mass: each maximum's box after mean shift, and its mass."""
+    return _modes(cells[np.argsort(cells[:, 0], kind="stable")], float(aspect))

@@ -1,0 +1,1 @@
+"""Networks: the verifier behind the cascade, CRF rescoring, and a user's own ONNX detector."""

@@ -1,0 +1,66 @@
+"""A cascade that proposes boxes, and a small network that verifies and corrects them."""
+
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import msgspec
+import numpy as np
+
+from ...stream.errors import InputError
+from ..contrast.model import ContrastHeader, ContrastModel
+from ..model import Arrays, Model, write_model
+from ..probability import Calibration
+from ..scene.region import Region
+from .settings import Verifier
+
+if TYPE_CHECKING:
+    from .steps import VerifiedSteps
+
+
+class _Header(ContrastHeader):
+    verifier: Verifier
+    verified_calibration: Calibration
+    verified_card: dict[str, Any]
+
+
+@dataclass(frozen=True, eq=False)
+class VerifiedModel(Model):
+    stages: ClassVar = {"channels": 0.5, "score": 0.25, "nms": 0, "verify": 0.5}
+
+    cascade: ContrastModel
+    verifier: Verifier
+    network: bytes  # ONNX: uint8 crops in; `crops.OUTPUTS` numbers and the deep features of each out
+    calibration: Calibration = field(default_factory=lambda: Calibration(slope=1))
+    card: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def min_height(self) -> float:
+        return self.cascade.min_height
+
+    def searching_from(self, min_height: float) -> Self:
+        return replace(self, cascade=self.cascade.searching_from(min_height))
+
+    def steps(self, region: Region | None = None, threads: int = 1) -> "VerifiedSteps":
+        from .steps import VerifiedSteps  # numba is slow to import
+
+        return VerifiedSteps(self, region, threads)
+
+    def save(self, path: Path) -> None:
+        settings, arrays = self.cascade.contents()
+        settings |= {"verifier": self.verifier, "verified_calibration": self.calibration, "verified_card": self.card}
+        write_model(path, "verified", settings, arrays | {"network": np.frombuffer(self.network, np.uint8)})
+
+    @classmethod
+    def read(cls, text: bytes, arrays: Arrays) -> Self:
+        header = msgspec.json.decode(text, type=_Header)
+        cascade, network = ContrastModel.of(header, arrays), arrays["network"].tobytes()
+        return cls(cascade, header.verifier, network, header.verified_calibration, header.verified_card)
+
+
+def cascade_of(model: Model, name: object) -> ContrastModel:
+    if isinstance(model, VerifiedModel):
+        return model.cascade
+    if not isinstance(model, ContrastModel):
+        raise InputError(f"{name}: has no cascade of trees, as accurate, fast and paper do")
+    return model

@@ -1,0 +1,122 @@
+"""Trains a contrast cascade: rounds of boosting and searching for hard negatives, then calibration."""
+
+import heapq
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import msgspec
+import numpy as np
+
+from ...stream.errors import InputError
+from ..contrast.boosting import boost, stage_sums, with_rejection
+from ..contrast.cells import cell_table
+from ..contrast.channels import CellComputer
+from ..contrast.model import ContrastModel
+from ..contrast.trees import Trees
+from ..octaves import Octaves
+from .adaptation import adapted_trees, borderline_shares
+from .calibration import calibrate
+from .recipe import Recipe
+from .samples import Negative, NegativeFinder, Person, person_values, usable_people
+from .scenes import Scene
+from .views import make_view
+from .workshop import Workshop
+
+_HEAD_SHRINKAGE = 0.5  # large steps make a few trees unlike each other, so that together they reject more
+
+
+class CascadeTrainer:
+    def __init__(self, recipe: Recipe, workshop: Workshop) -> None:
+        self.recipe, self._workshop = recipe, workshop
+
+    def train(self, scenes: list[Scene]) -> ContrastModel:
+        recipe, training = self.recipe, self.recipe.training
+        fitted, held_back = ([scene for scene in scenes if scene.held_back == wanted] for wanted in (False, True))
+        positives, owners = self._positives(fitted, training.positives, "people")
+        unseen = _as_columns(self._positives(held_back, math.ceil(training.positives / 4), "held-back people")[0])
+        trees, head, negatives, person_score = None, None, [], math.inf
+        for number, tree_count in enumerate(training.rounds, 1):
+            title = f"Round {number} of {len(training.rounds)}"
+            wanted = math.ceil(training.negatives / len(training.rounds))
+            negatives += self._negatives(fitted, trees, person_score, wanted, title)
+            if not negatives:
+                raise InputError("the pictures hold no background to learn from; add some with --negatives")
+            trees = self._boost(positives, negatives, tree_count, head, title)
+            head = head or (trees if training.keep_first_round else None)
+            trees = with_rejection(trees, unseen, training.floor_loss, training.early_loss)
+            person_score = float(np.quantile(stage_sums(unseen, trees)[-1], 1 - training.doubtful_negatives))
+            if number == 2:
+                positives = _credible(positives, owners, trees, training.doubtful_people)
+        assert trees
+        # On easy data even the weakest people score high; a window that the trees favour is never worth rejecting.
+        trees = trees._replace(rejection=np.minimum(trees.rejection, 0))
+        model = ContrastModel(recipe.features, recipe.search, trees, borderline_shares(unseen, trees))
+        calibration, figures = calibrate(model, held_back, self._workshop)
+        card = {
+            "boosting": msgspec.to_builtins(recipe.boosting),
+            "training": msgspec.to_builtins(training),
+            "pictures": len(fitted),
+            "people": len(usable_people(fitted, recipe.features.person_height, "people")),
+            "negatives": len(negatives),
+            "held_back": figures,
+        }
+        return replace(model, calibration=calibration, card=card)
+
+    def adapt(self, model: ContrastModel, scenes: list[Scene]) -> ContrastModel:
+        """The same model, taught that nothing in these scenes is a person."""
+        negatives = self._negatives(scenes, model.trees, math.inf, self.recipe.training.negatives, "Adapting")
+        trees = adapted_trees(model, _as_columns(negatives)) if negatives else model.trees
+        return replace(model, trees=trees, card=model.card | {"adapted_on_windows": len(negatives)})
+
+    def _positives(self, scenes: list[Scene], count: int, what: str) -> tuple[list[np.ndarray], np.ndarray]:
+        recipe = self.recipe
+        people = usable_people(scenes, recipe.features.person_height, what)
+
+        def cut(batch: Sequence[Person], random: np.random.Generator) -> list[np.ndarray]:
+            tools = Octaves(recipe.features.colour), CellComputer(recipe.features)
+            return [person_values(one, *tools, recipe.search, recipe.training, random) for one in batch]
+
+        owners = np.sort(self._workshop.draw([one.scene.weight for one in people], count))  # each photo is read once
+        return list(self._workshop.in_batches(cut, [people[index] for index in owners], f"Cutting out {what}")), owners
+
+    def _negatives(
+        self, scenes: list[Scene], trees: Trees | None, person_score: float, count: int, title: str
+    ) -> list[np.ndarray]:
+        recipe = self.recipe
+        view_count = recipe.training.views if trees else math.ceil(recipe.training.views / 3)
+        each = math.ceil((4 if trees else 1.2) * count / view_count)
+        search = msgspec.structs.replace(recipe.search, min_height=recipe.features.person_height)
+
+        def find(batch: Sequence[Scene], random: np.random.Generator) -> list[Negative]:
+            finder = NegativeFinder(recipe.features, search, trees, person_score)
+            views = (make_view(scene, recipe.training, random) for scene in batch)
+            return [negative for view in views for negative in finder.find(view, each, random)]
+
+        searched = [scenes[index] for index in self._workshop.draw([scene.weight for scene in scenes], view_count)]
+        found = self._workshop.in_batches(find, searched, f"{title}: finding negatives")
+        return [negative.values for negative in heapq.nlargest(count, found, key=lambda negative: negative.score)]
+
+    def _boost(
+        self, positives: list[np.ndarray], negatives: list[np.ndarray], count: int, head: Trees | None, title: str
+    ) -> Trees:
+        values, settings, workshop = _as_columns(positives + negatives), self.recipe.boosting, self._workshop
+        is_person = np.arange(values.shape[1]) < len(positives)
+        if self.recipe.training.keep_first_round and not head:
+            settings = msgspec.structs.replace(settings, shrinkage=_HEAD_SHRINKAGE)
+        pairs, on_tree = cell_table(self.recipe.features).pairs, workshop.task(f"{title}: boosting", count)
+        return boost(values, is_person, pairs, count, settings, workshop.random, workshop.pool, on_tree, head)
+
+
+def _credible(positives: list[np.ndarray], owners: np.ndarray, trees: Trees, doubtful: float) -> list[np.ndarray]:
+    """Without the labels that even trees fitted to them score lowest: mostly people who cannot be seen at all."""
+    means = np.bincount(owners, stage_sums(_as_columns(positives), trees)[-1]) / np.bincount(owners).clip(1)
+    return list(itertools.compress(positives, means[owners] >= np.quantile(means[np.unique(owners)], doubtful)))
+
+
+def _as_columns(samples: list[np.ndarray]) -> np.ndarray:
+    values = np.empty((len(samples[0]), len(samples)), np.int8)
+    for start in range(0, len(samples), 256):  # in pieces that fit the cache
+        values[:, start : start + 256] = np.array(samples[start : start + 256]).T
+    return values

@@ -1,0 +1,51 @@
+"""Public pictures beyond the base sets. pipeline/models/accurate.md gives their makers and terms."""
+
+import subprocess
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Source(NamedTuple):
+    repository: str  # on GitHub
+    commit: str
+    pictures: str  # a pattern within it
+
+
+SOURCES = {
+    "bdd100k": Source(
+        "Maharshi-Dutta/Objects-Detection-Using-Yolo-v8-",
+        "6beaaee745a2536a6e805afbb12bf158a3c21ce6",
+        "bdd100k/*/images/*.jpg",
+    ),
+    "cityscapes": Source(
+        "SimArgentino/Custom-Cityscapes-Dataset-for-Instance-Segmentation",
+        "7049b23a42a54d8c5e6286189813c0f1818f8899",
+        "Cityscapes-3/*/images/*.jpg",
+    ),
+    "clothing": Source("bearpaw/clothing-co-parsing", "fe34fb77721a9973fbae92c05f7f12b664d10110", "photos/*.jpg"),
+    "road-signs": Source(
+        "MuratOzc/traffic-sign-recognition-using-deep-learning",
+        "e680f0da76e08b166607d01f18db7d1687f1c7bb",
+        "images/*.png",
+    ),
+    "osie": Source(
+        "NUS-VIP/predicting-human-gaze-beyond-pixels", "4a467890fcb40a2fec04cdded552760942bac7a4", "data/stimuli/*.jpg"
+    ),
+    "flickr8k": Source("quantumnaan/sic_translator", "d27da85cff2dbf143fcaf365aece667d66c4298f", "data/images/*.jpg"),
+    "bsds500": Source("BIDS/BSDS500", "a04b7c6c3a9f0ace74bf205c72a43d32e1c72722", "BSDS500/data/images/*/*.jpg"),
+    "imagen": Source("ajschumacher/imagen", "2e8718956e3bb046db9a8e488c2254fd9846b6c5", "imagen/*.jpg"),
+    "imagenet": Source("EliSchwartz/imagenet-sample-images", "bc69043e2862758a1906c6a24a792bb28c6bb2ff", "*.JPEG"),
+}
+
+
+def pictures_of(name: str, downloads: Path) -> list[Path]:
+    """Downloads the source, unless its folder is there."""
+    source, folder = SOURCES[name], downloads / name
+    if not folder.exists():
+        partial = downloads / f"{name}.partial"
+        partial.mkdir(parents=True, exist_ok=True)
+        fetch = ("fetch", "--depth", "1", f"https://github.com/{source.repository}", source.commit)
+        for command in (("init", "-q"), fetch, ("checkout", "-q", "FETCH_HEAD")):
+            subprocess.run(["git", "-C", partial, *command], check=True)
+        partial.rename(folder)
+    return sorted(folder.glob(source.pictures))
