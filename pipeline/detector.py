@@ -18,7 +18,9 @@ from .scene.region import Region
 class Detector:
     """Finds pedestrians in single frames. Calls from several threads take turns."""
 
-    def __init__(self, model: Model, threshold: float = DEFAULT_THRESHOLD, region: Region | None = None, threads: int = 1) -> None:
+    def __init__(
+        self, model: Model, threshold: float = DEFAULT_THRESHOLD, region: Region | None = None, threads: int = 1
+    ) -> None:
         self.model, self.threshold = model, threshold
         self._steps = model.steps(region, threads)
         self._turn = threading.Lock()

@@ -53,7 +53,7 @@ def checked_height(min_height: float, person_height: float) -> float:
 class Header(msgspec.Struct, kw_only=True):
     format: Literal["pedsight-model"]
     version: int
-    kind: str
+    kind: str = ""
 
 
 def write_model(path: Path, kind: str, settings: Mapping[str, object], arrays: Arrays) -> None:
@@ -103,8 +103,10 @@ def _read(path: Path) -> Model:
         text = archive.read("header.json")
         header = msgspec.json.decode(text, type=Header)
         kinds = {"contrast": ContrastModel, "verified": VerifiedModel, "hough": HoughModel}
-        if header.version != FORMAT_VERSION or header.kind not in kinds:
-            raise InputError(f"{path}: model format {header.version}, of kind {header.kind!r}, needs a later pedsight")
+        if header.version != FORMAT_VERSION:
+            raise InputError(f"{path}: model format {header.version} needs a later pedsight")
+        if header.kind not in kinds:
+            raise InputError(f"{path}: a model of kind {header.kind!r} needs a later pedsight")
         names = [name.removesuffix(".npy") for name in archive.namelist() if name.endswith(".npy")]
         arrays = {name: np.load(io.BytesIO(archive.read(f"{name}.npy"))) for name in names}
     return kinds[header.kind].read(text, arrays)

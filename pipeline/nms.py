@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .jit import kernel
+from .jit import inline, kernel
 
 
 class Kept(NamedTuple):
@@ -15,21 +15,39 @@ class Kept(NamedTuple):
     votes: np.ndarray  # boxes that shaped each, itself included
 
 
+@inline
+def _shared(box: np.ndarray, other: np.ndarray) -> float:
+    across = min(box[0] + box[2], other[0] + other[2]) - max(box[0], other[0])
+    return max(across, 0) * max(min(box[1] + box[3], other[1] + other[3]) - max(box[1], other[1]), 0)
+
+
+@inline
+def union_share(box: np.ndarray, other: np.ndarray) -> float:
+    """Intersection over union, within a kernel."""
+    shared = _shared(box, other)
+    return shared / (box[2] * box[3] + other[2] * other[3] - shared)
+
+
 @kernel
 def _suppress(
-    boxes: np.ndarray, weights: np.ndarray, overlap: float, vote: float, union: float, kept: np.ndarray, sums: np.ndarray
+    boxes: np.ndarray,
+    weights: np.ndarray,
+    overlap: float,
+    vote: float,
+    union: float,
+    kept: np.ndarray,
+    sums: np.ndarray,
 ) -> int:
     count = 0
     for index in range(len(boxes)):
-        x, y, w, h = boxes[index]
-        owner, votes = count, True
+        box, owner, votes = boxes[index], count, True
         for other in range(count):
-            kx, ky, kw, kh = boxes[kept[other]]
-            shared = max(min(x + w, kx + kw) - max(x, kx), 0) * max(min(y + h, ky + kh) - max(y, ky), 0)
-            together = w * h + kw * kh - shared
-            if shared > min(overlap * min(w * h, kw * kh), union * together):
-                owner, votes = other, shared > vote * together
-                break
+            better = boxes[kept[other]]
+            if shared := _shared(box, better):
+                share = union_share(box, better)
+                if share > union or shared > overlap * min(box[2] * box[3], better[2] * better[3]):
+                    owner, votes = other, share > vote
+                    break
         if owner == count:
             kept[count] = index
             count += 1

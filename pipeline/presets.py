@@ -5,7 +5,7 @@ from pathlib import Path
 from ..stream.errors import InputError
 
 PRESETS = ("accurate", "fast", "paper", "hough")
-DEFAULT_PRESET = "fast"
+DEFAULT_PRESET = "accurate"
 DEFAULT_THRESHOLD = 0.5
 _FOLDER = Path(__file__).parent / "models"
 

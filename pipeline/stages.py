@@ -27,7 +27,7 @@ class _Detection:
     def __init__(self, choices: Sequence[Choice]) -> None:
         models = {choice: choice.load() for choice in set(choices)}
         steps = {choice: model.steps(choice.region) for choice, model in models.items()}
-        self._models, self._steps = ([table[choice] for choice in choices] for table in (models, steps))
+        self._models, self._steps = [models[one] for one in choices], [steps[one] for one in choices]
         self._choices = choices
 
     def _planes(self, frame: Frame, ring: Ring) -> np.ndarray:
@@ -55,7 +55,9 @@ class _Detection:
     def verify(self, frame: Frame, ring: Ring) -> None:
         if "verify" in self._models[frame.source].stages:  # another camera's model may be the one that needs it
             rows = np.frombuffer(frame.data, (np.float64, 5))
-            self._report(frame, self._steps[frame.source].verify(ring.picture(frame), Detections(rows[:, :4], rows[:, 4])))
+            self._report(
+                frame, self._steps[frame.source].verify(ring.picture(frame), Detections(rows[:, :4], rows[:, 4]))
+            )
 
     def detect(self, frame: Frame, ring: Ring) -> None:
         self._report(frame, self._steps[frame.source].uncalibrated(ring.picture(frame)))
@@ -67,7 +69,9 @@ class _Detection:
             side = min(MAX_SIDE, math.ceil(model.min_height))
             for step in (name, "verify") if name == "detect" else (name,):
                 proposal = np.array([0.0, 0, side / 2, side, 0]).tobytes() if step == "verify" else b""
-                getattr(self, step)(Frame(source, 0, 0, width=side // 2, height=side, slot=0, scratch=1, data=proposal), ring)
+                getattr(self, step)(
+                    Frame(source, 0, 0, width=side // 2, height=side, slot=0, scratch=1, data=proposal), ring
+                )
         ring.close()
 
 

@@ -28,7 +28,13 @@ from .summary import FileSummary, Track
 
 
 def settings_digest(choice: Choice, annotated: bool) -> str:
-    settings = (version("pedsight"), identity(choice.model).digest, choice.load().min_height, choice.threshold, annotated)
+    settings = (
+        version("pedsight"),
+        identity(choice.model).digest,
+        choice.load().min_height,
+        choice.threshold,
+        annotated,
+    )
     settings += (choice.rescore, choice.scene, choice.region)
     return hashlib.sha256(repr(settings).encode()).hexdigest()
 

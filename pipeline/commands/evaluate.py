@@ -23,7 +23,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
     detectors = parser.add_argument_group("detectors (repeat to compare; with none, the default preset)").add_argument
     detectors("--preset", action="append", default=[], choices=PRESETS, help="a shipped model")
-    detectors("--model", action="append", default=[], type=Path, metavar="FILE", help="a trained model, or a YOLO .onnx file")
+    detectors(
+        "--model", action="append", default=[], type=Path, metavar="FILE", help="a trained model, or a YOLO .onnx file"
+    )
     detectors(
         "--detections",
         action="append",

@@ -60,7 +60,9 @@ def execute(args: Namespace) -> int:
     return 0
 
 
-def _explain_votes(model: "HoughModel", picture: "Picture", box: "ndarray", threshold: float, output: Path | None) -> None:
+def _explain_votes(
+    model: "HoughModel", picture: "Picture", box: "ndarray", threshold: float, output: Path | None
+) -> None:
     from ..workbench.election import explain_votes
     from ..workbench.saving import save_figure
 

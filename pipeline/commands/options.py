@@ -10,7 +10,9 @@ if TYPE_CHECKING:
     from ..choice import Choice
 
 
-def add_model(parser: ArgumentParser, meaning: str = "made by `pedsight train`, or a YOLOX or YOLOv8/11 .onnx file") -> None:
+def add_model(
+    parser: ArgumentParser, meaning: str = "made by `pedsight train`, or a YOLOX or YOLOv8/11 .onnx file"
+) -> None:
     which = parser.add_mutually_exclusive_group()
     which.add_argument("--preset", metavar="NAME", help=f"{', '.join(PRESETS)} (default: {DEFAULT_PRESET})")
     which.add_argument("--model", metavar="FILE", help=meaning)

@@ -67,7 +67,9 @@ def _settings(args: Namespace) -> "RunSettings":
     for scope in scopes:
         for name in {"preset", "model"} if args.preset or args.model else ():
             scope.pop(name, None)
-        scope |= {name: given[name] for name in ("preset", "model", "min_height", "threshold", "rescore") if name in given}
+        scope |= {
+            name: given[name] for name in ("preset", "model", "min_height", "threshold", "rescore") if name in given
+        }
         scope |= {"scene": scope.get("scene", {}) | {"track": False}} if args.no_track else {}
     for source in table["sources"]:
         source |= {"replay": True} if args.replay else {}

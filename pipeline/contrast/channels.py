@@ -152,7 +152,10 @@ def _cells_kernel(block: int, step: int, chroma_step: int, spreads: int, deviati
                     for row in range(chroma_block):
                         at = (colour, y // chroma_step + row, BORDER // chroma_step + column * chroma_block)
                         tints = _wide(chroma, at, chroma_lanes)
-                        colour_sums, colour_squares = colour_sums + tints, colour_squares + _squares(tints, chroma_pairs)
+                        colour_sums, colour_squares = (
+                            colour_sums + tints,
+                            colour_squares + _squares(tints, chroma_pairs),
+                        )
                     store(blocks, (colour, column), fold(convert(colour_sums, np.int32), 8))
                     if spreads:
                         store(blocks, (CHANNELS + colour, column), fold(colour_squares, 8))
@@ -175,7 +178,11 @@ def _cells_kernel(block: int, step: int, chroma_step: int, spreads: int, deviati
                 row, off_lattice = divmod(first_row - grids[grid, 1] // block, stride)
                 if row < 0 or off_lattice:
                     continue
-                outer_top, top, bottom = first_row % ring, (first_row + margin) % ring, (first_row + margin + size) % ring
+                outer_top, top, bottom = (
+                    first_row % ring,
+                    (first_row + margin) % ring,
+                    (first_row + margin + size) % ring,
+                )
                 per_pixel, per_outer_pixel = np.float32(1 / grids[grid, 0] ** 2), np.float32(1 / (around * block) ** 2)
                 for column in range(0, planes.shape[2], COLUMN_LANES):
                     x = _ORIGIN + grids[grid, 2] // block + column * stride
@@ -229,7 +236,9 @@ class CellComputer:
     def __init__(self, features: Features) -> None:
         self.features = features
         deviation = features.spread == "deviation"
-        self._kernel = _cells_kernel(features.block, features.step, features.chroma_step, features.spread_channels, deviation)
+        self._kernel = _cells_kernel(
+            features.block, features.step, features.chroma_step, features.spread_channels, deviation
+        )
         self._table = cell_table(features)
         self._scaling = byte_scaling(features)
         self._block, self._surround, self._floor = features.block, features.surround, float(features.gradient_floor)

@@ -26,7 +26,9 @@ class Crf(NamedTuple):
         return np.einsum("...k,...k", self.unary[codes.words], codes.weights)
 
     def foreground(self, codes: Codes, theta: float, generosity: float) -> np.ndarray:
-        return best_labels(self.evidence(codes) + generosity, self.pairwise * similarities(codes, len(self.unary), theta))
+        return best_labels(
+            self.evidence(codes) + generosity, self.pairwise * similarities(codes, len(self.unary), theta)
+        )
 
 
 def similarities(codes: Codes, codewords: int, theta: float) -> np.ndarray:
@@ -49,7 +51,9 @@ def _squared_distances(words: np.ndarray, weights: np.ndarray, dense: np.ndarray
                 y, x, total = row + down, column + 1 - down, own
                 if y < rows and x < columns:
                     for k in range(neighbours):
-                        total += weights[y, x, k] * (weights[y, x, k] - np.float32(2) * dense[np.uint16(words[y, x, k])])
+                        total += weights[y, x, k] * (
+                            weights[y, x, k] - np.float32(2) * dense[np.uint16(words[y, x, k])]
+                        )
                     distances[row, column, down] = total
             for k in range(neighbours):
                 dense[np.uint16(words[row, column, k])] = 0
@@ -88,7 +92,9 @@ def _cut(excess: np.ndarray, room: np.ndarray, moves: np.ndarray) -> np.ndarray:
                     count, flowing = count + 1, flowing or excess[other] > 0
         if not flowing:
             return steps
-        for index in range(count - 1, short - 1, -1):  # the farthest first, so that one sweep carries a flow all the way
+        for index in range(
+            count - 1, short - 1, -1
+        ):  # the farthest first, so that one sweep carries a flow all the way
             patch = order[index]
             for side in range(4):
                 other = patch + moves[side]

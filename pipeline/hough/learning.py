@@ -48,7 +48,9 @@ def most_violated(grid: Labelled, codes: Codes, crf: Crf, bonds: np.ndarray) -> 
 
 
 @kernel
-def _pull_of_bonds(words: np.ndarray, weights: np.ndarray, tensions: np.ndarray, dense: np.ndarray, pull: np.ndarray) -> None:
+def _pull_of_bonds(
+    words: np.ndarray, weights: np.ndarray, tensions: np.ndarray, dense: np.ndarray, pull: np.ndarray
+) -> None:
     """Add to `pull` the gradient, by each code, of the sum of tension x |l - l'|^2 / 2."""
     for row, column, down in np.argwhere(tensions):
         here, there = (row, column), (row + down, column + 1 - down)
@@ -71,10 +73,16 @@ def gradients(
     # With Z = B - x and A = Z Z' + lambda I, the code is l = u / sum(u) for A u = 1. So a gradient g by the code
     # is -(a l' + l a') Z by the neighbours B, where A a = g - g . l.
     moved = by_code.any(axis=2)
-    words, code, pull = codes.words[moved], codes.weights[moved][:, :, None], by_code[moved][:, :, None].astype(np.float32)
+    words, code, pull = (
+        codes.words[moved],
+        codes.weights[moved][:, :, None],
+        by_code[moved][:, :, None].astype(np.float32),
+    )
     patches, words_by_length = grid.descriptors[moved].astype(np.float32) / ONE, codebook.astype(np.float32)
     offsets = words_by_length[words] - patches[:, None]
-    system = offsets @ offsets.transpose(0, 2, 1) + np.float32(voting.locality) * np.eye(voting.neighbours, dtype=np.float32)
+    system = offsets @ offsets.transpose(0, 2, 1) + np.float32(voting.locality) * np.eye(
+        voting.neighbours, dtype=np.float32
+    )
     both = np.concatenate([np.linalg.solve(system, pull - (pull * code).sum(axis=1, keepdims=True)), code], axis=2)
     spread = np.zeros((len(codebook), len(words), 2), np.float32)
     spread[words, np.arange(len(words))[:, None]] = both[:, :, ::-1]
@@ -104,7 +112,10 @@ def learn_jointly(
     random: np.random.Generator,
     on_grid: Callable[[], None],
 ) -> tuple[np.ndarray, Crf]:
-    crf, (for_unary, for_pairwise, for_codebook) = Crf(np.zeros(len(codebook), np.float32), 0), (_Adam() for _ in range(3))
+    crf, (for_unary, for_pairwise, for_codebook) = (
+        Crf(np.zeros(len(codebook), np.float32), 0),
+        (_Adam() for _ in range(3)),
+    )
     for number in range(passes):
         pace = 1 - number / passes
         for index in random.permutation(len(grids)):
@@ -115,7 +126,10 @@ def learn_jointly(
             # The first pass leaves the codebook alone: it is steered by the CRF's weights, which mean nothing yet.
             by_unary, by_pairwise, by_codebook = gradients(grid, codes, codebook, crf, bonds, rival, voting)
             unary = crf.unary - pace * _CRF_RATE * for_unary.step(by_unary + _GAMMA * rival.size * crf.unary)
-            crf = Crf(unary.astype(np.float32), max(0.0, crf.pairwise - pace * _BOND_RATE * float(for_pairwise.step(by_pairwise))))
+            crf = Crf(
+                unary.astype(np.float32),
+                max(0.0, crf.pairwise - pace * _BOND_RATE * float(for_pairwise.step(by_pairwise))),
+            )
             if learn_codebook and number:
                 codebook = codebook - pace * _CODEBOOK_RATE * for_codebook.step(by_codebook)
                 codebook /= np.maximum(np.linalg.norm(codebook, axis=1, keepdims=True), 1)  # equation 10
@@ -134,7 +148,11 @@ def matches(descriptors: np.ndarray, codebook: np.ndarray, threshold: float) -> 
 
 
 def occurrence_votes(
-    people: Iterable[np.ndarray], backgrounds: Iterable[np.ndarray], codebook: np.ndarray, threshold: float, voting: Voting
+    people: Iterable[np.ndarray],
+    backgrounds: Iterable[np.ndarray],
+    codebook: np.ndarray,
+    threshold: float,
+    voting: Voting,
 ) -> np.ndarray:
     """Equation 18: p(centre | person, codeword) p(person | codeword), smoothed by the kernel of equation 23.
 

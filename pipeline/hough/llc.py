@@ -61,13 +61,21 @@ def _rank(keys: np.ndarray, count: int, ranks: np.ndarray) -> None:
 
 @kernel
 def _encode(
-    descriptors: np.ndarray, packed: np.ndarray, gram: np.ndarray, locality: float, words: np.ndarray, weights: np.ndarray
+    descriptors: np.ndarray,
+    packed: np.ndarray,
+    gram: np.ndarray,
+    locality: float,
+    words: np.ndarray,
+    weights: np.ndarray,
 ) -> None:
     size, neighbours = len(gram), words.shape[1]
     batch, dots = np.zeros((_LANES, LENGTH), np.int16), np.empty((_LANES, size), np.int32)
     pairs, halves = batch.view(np.int32), np.diag(gram) >> 1
     keys, best, ranks = np.empty(size, np.int32), np.zeros(size + 1, np.int32), np.empty(size, np.int32)
-    system, solution = np.zeros((neighbours, neighbours, _LANES), np.float32), np.empty((neighbours, _LANES), np.float32)
+    system, solution = (
+        np.zeros((neighbours, neighbours, _LANES), np.float32),
+        np.empty((neighbours, _LANES), np.float32),
+    )
     scaled, offsets = np.empty((neighbours, _LANES), np.float32), np.empty(neighbours, np.int32)
     for start in range(0, len(descriptors), _LANES):
         count = min(_LANES, len(descriptors) - start)

@@ -63,4 +63,6 @@ class HoughModel(Model):
         codebook, unary, votes = (arrays[name] for name in shapes)
         if np.linalg.norm(codebook, axis=1).max() > 1.001 or not 0 <= header.pairwise < 1e6 or abs(unary).max() > 1e6:
             raise ValueError("its codebook or its CRF is out of bounds")
-        return cls(header.voting, codebook, unary, header.pairwise, votes, header.floor, header.calibration, header.card)
+        return cls(
+            header.voting, codebook, unary, header.pairwise, votes, header.floor, header.calibration, header.card
+        )

@@ -4,6 +4,7 @@ The paper counts occurrences, which never asks whether a vote helps to tell a pe
 (CVPR 2009) learn a weight for each codeword; this learns one for each codeword and place.
 """
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -33,7 +34,13 @@ class Window(NamedTuple):
 
 @kernel
 def _descend(
-    words: np.ndarray, weights: np.ndarray, signs: np.ndarray, order: np.ndarray, votes: np.ndarray, bias: float, rate: float
+    words: np.ndarray,
+    weights: np.ndarray,
+    signs: np.ndarray,
+    order: np.ndarray,
+    votes: np.ndarray,
+    bias: float,
+    rate: float,
 ) -> float:
     """Stochastic gradient descent on the logistic loss, for `votes` as places x codewords. Returns the new bias."""
     _, places, neighbours = words.shape
@@ -44,7 +51,7 @@ def _descend(
             for k in range(neighbours):
                 here += votes[place, np.uint16(words[window, place, k])] * np.float32(weights[window, place, k])
             total += here
-        push = signs[window] / (1 + np.exp(signs[window] * (total * _SCALE + bias)))
+        push = float(signs[window]) / (1 + math.exp(signs[window] * (total * _SCALE + bias)))
         bias += 0.2 * rate * push
         if abs(push) > 0.002:
             step = np.float32(rate * push * _SCALE)
@@ -67,7 +74,9 @@ def learned_votes(
     signs = np.repeat([1.0, -1.0], (len(people), len(others)))
     votes, bias = np.zeros(shape[1:] + shape[:1], np.float32), 0.0
     first_rate = 2 / np.mean(np.sum((weights[:: len(weights) // 200 + 1] * _SCALE) ** 2, axis=(1, 2))).clip(0.1)
-    chunks = [chunk for _ in range(passes) for chunk in np.array_split(random.permutation(len(signs)), len(signs) // 500 + 1)]
+    chunks = [
+        chunk for _ in range(passes) for chunk in np.array_split(random.permutation(len(signs)), len(signs) // 500 + 1)
+    ]
     for number, chunk in enumerate(chunks):
         rate = first_rate * (1 - number / len(chunks))
         bias = _descend(words, weights, signs, chunk, votes.reshape(-1, shape[0]), bias, rate)

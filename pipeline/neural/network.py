@@ -19,4 +19,4 @@ def open_network(graph: bytes | Path, what: object, threads: int = 1) -> Any:
     try:
         return onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"])
     except Exception as error:  # its errors have no base class of their own
-        raise InputError(f"{what}: not a usable ONNX model ({error})") from None
+        raise InputError(f"{what}: not a usable ONNX model ({' '.join(str(error).split())})") from None

@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 WINDOW_FRAMES = 30
 MOST_SPEAKERS = 2000  # nodes that the others hear; past this an even sample stands for all, so time grows linearly
-_WEIGHT, _THETA = 1.0, 0.35  # the most that the log-odds move; the kernel's width, on features of length 1
+WEIGHT, THETA = 1.0, 0.35  # the most that the log-odds move; the kernel's width, on features of length 1
 _ITERATIONS = 5
 _AT_ONCE = 1000  # rows of the kernel
 
@@ -31,7 +31,7 @@ def _directions(found: Detections) -> np.ndarray:
 
 
 def _bonds(listeners: np.ndarray, speakers: np.ndarray) -> np.ndarray:
-    return np.exp((listeners @ speakers.T - 1) / _THETA**2)
+    return np.exp((listeners @ speakers.T - 1) / THETA**2)
 
 
 def marginals(scores: np.ndarray, looks: np.ndarray, known: np.ndarray) -> np.ndarray:
@@ -42,7 +42,7 @@ def marginals(scores: np.ndarray, looks: np.ndarray, known: np.ndarray) -> np.nd
 
     def heard_by(nodes: np.ndarray) -> np.ndarray:
         bonds = _bonds(looks[nodes], looks[speakers]) * (nodes[:, None] != speakers)
-        return _WEIGHT * bonds / (1 + bonds.sum(axis=1, keepdims=True))
+        return WEIGHT * bonds / (1 + bonds.sum(axis=1, keepdims=True))
 
     free = speakers[speakers < count]
     bonds = heard_by(free)

@@ -9,7 +9,8 @@ from ...stream.errors import InputError
 from ...stream.picture import Picture
 from ..contrast.steps import ContrastSteps
 from ..detections import Detections
-from ..nms import suppress
+from ..jit import kernel
+from ..nms import suppress, union_share
 from ..octaves import Octaves
 from ..probability import sigmoid
 from ..scene.region import Region
@@ -18,9 +19,27 @@ from .crops import OUTPUTS, corrected, cut_crops
 from .model import VerifiedModel
 from .network import open_network
 
-_LIKELY = -1.0  # log-odds from which a proposal shows that the list has not run dry
+_WAITING, _SKIPPED, _EXAMINED, _PERSON = range(4)  # what has become of a proposal
+_SAME_UNION = 0.5  # intersection over union beyond which a box frames a person who was found already
 _VOTE_UNION = 0.6
-_MOST_AT_ONCE = 16  # crops, so that the layers stay in cache
+_AT_ONCE = 8  # crops
+
+
+@kernel
+def _settle(batch: np.ndarray, is_likely: np.ndarray, boxes: np.ndarray, states: np.ndarray, fruitless: int) -> int:
+    """Skips the further proposals for each new person. Returns how many in a row have now brought nobody new."""
+    is_new = is_likely.copy()
+    states[batch] = _EXAMINED
+    for position, index in enumerate(batch):
+        same = [other for other in range(len(boxes)) if union_share(boxes[index], boxes[other]) > _SAME_UNION]
+        for other in same:
+            is_new[position] &= states[other] != _PERSON
+        fruitless = 0 if is_new[position] else fruitless + 1
+        if is_new[position]:
+            states[index] = _PERSON
+            for other in same:
+                states[other] = max(states[other], _SKIPPED)
+    return fruitless
 
 
 class VerifiedSteps(Steps):
@@ -34,7 +53,10 @@ class VerifiedSteps(Steps):
 
     @cached_property
     def _network(self) -> Any:
-        network, verifier = open_network(self._model.network, "the model's verifier", self._threads), self._model.verifier
+        network, verifier = (
+            open_network(self._model.network, "the model's verifier", self._threads),
+            self._model.verifier,
+        )
         shapes = [one.shape[1:] for one in (*network.get_inputs(), *network.get_outputs())]
         if len(shapes) != 3 or shapes[:2] != [[3, verifier.crop_height, verifier.crop_width], [OUTPUTS]]:
             raise InputError("the model's verifier does not fit its settings")
@@ -57,29 +79,28 @@ class VerifiedSteps(Steps):
         proposals = self.cascade.uncalibrated(picture)
         if self._model.cascade.features.colour != "yuv":
             return self.verify(picture, proposals)
-        return self.merge(self.examine(self.cascade.octaves, picture.pixel_aspect, proposals))  # halved already
+        return self.merge(self.examine(self.cascade.octaves, picture.pixel_aspect, proposals)[1])  # halved already
 
     def verify(self, picture: Picture, proposals: Detections) -> Detections:
         octaves = self._octaves.start(picture) if len(proposals) else self._octaves
-        return self.merge(self.examine(octaves, picture.pixel_aspect, proposals))
+        return self.merge(self.examine(octaves, picture.pixel_aspect, proposals)[1])
 
-    def examine(self, octaves: Octaves, pixel_aspect: float, proposals: Detections) -> Detections:
-        """The first proposals, as many as the scene calls for, with the network's scores and boxes."""
-        network, verifier, cascade = self._network, self._model.verifier, self._model.cascade.calibration
-        answers, looks = [np.zeros((0, OUTPUTS))], [np.zeros((0, network.get_outputs()[1].shape[1]), np.float32)]
-        done, wanted = 0, verifier.patience
-        while len(boxes := proposals.boxes[done : min(wanted, done + _MOST_AT_ONCE)]):
-            crops = self._buffers.get("crops", (len(boxes), 3, verifier.crop_height, verifier.crop_width))
-            cut_crops(octaves, boxes, verifier.person_height, pixel_aspect, crops)
-            answer, look = network.run(None, {"crops": crops})
-            answers.append(answer)
-            looks.append(look)
-            if len(likely := np.flatnonzero(answer[:, 0] > _LIKELY)):
-                wanted = done + likely[-1] + 1 + verifier.patience
-            done += len(boxes)
-        answer = np.vstack(answers)
-        scores = answer[:, 0] + verifier.cascade_weight * (cascade.slope * proposals.scores[:done] + cascade.bias)
-        return Detections(corrected(proposals.boxes[:done], answer[:, 1:], pixel_aspect), scores, np.vstack(looks))
+    def examine(self, octaves: Octaves, pixel_aspect: float, proposals: Detections) -> tuple[np.ndarray, Detections]:
+        """The indices of the proposals that the scene called for, and the network's scores and boxes for them."""
+        verifier, cascade = self._model.verifier, self._model.cascade.calibration
+        boxes, answers = proposals.boxes.copy(), np.zeros((len(proposals), OUTPUTS))
+        looks = np.zeros((len(proposals), self._network.get_outputs()[1].shape[1]), np.float32)
+        states, fruitless = np.full(len(proposals), _WAITING), 0
+        while fruitless < verifier.patience and len(batch := np.flatnonzero(states == _WAITING)[:_AT_ONCE]):
+            crops = self._buffers.get("crops", (len(batch), 3, verifier.crop_height, verifier.crop_width))
+            cut_crops(octaves, boxes[batch], verifier.person_height, pixel_aspect, crops)
+            answers[batch], looks[batch] = self._network.run(None, {"crops": crops})
+            boxes[batch] = corrected(boxes[batch], answers[batch, 1:], pixel_aspect)
+            fruitless = _settle(batch, answers[batch, 0] > 0, boxes, states, fruitless)
+        done = np.flatnonzero(states >= _EXAMINED)
+        scores = answers[done, 0] + verifier.cascade_weight * (cascade.slope * proposals.scores[done] + cascade.bias)
+        scores += verifier.size_weight * np.log2(np.minimum(boxes[done, 3] / verifier.full_height, 1))
+        return done, Detections(boxes[done], scores, looks[done])
 
     def merge(self, examined: Detections) -> Detections:
         """Corrected boxes of one person nearly coincide, so people who overlap can both be kept."""

@@ -40,6 +40,9 @@ def _recolour(bgr: np.ndarray, random: np.random.Generator) -> np.ndarray:
 def _expose(bgr: np.ndarray, random: np.random.Generator) -> np.ndarray:
     gamma, gain = np.exp(random.normal(0, 0.3)), np.exp(random.normal(0, 0.3))
     black = random.uniform(-0.08, 0.1)
+    if random.random() < 0.3:  # hard sun: shadows crushed to black, and the rest burnt out
+        gamma, black = random.uniform(1.4, 2.6), random.uniform(0, 0.05)
+        gain = (255 / np.clip(np.mean(cv2.mean(bgr)[:3]) * random.uniform(1.2, 2.2), 60, 255)) ** gamma
     curve = black + (1 - black) * gain * np.linspace(0, 1, 256) ** gamma
     return cv2.LUT(bgr, np.rint(255 * np.clip(curve, 0, 1)).astype(np.uint8))
 
@@ -49,6 +52,8 @@ def _shade(bgr: np.ndarray, random: np.random.Generator) -> np.ndarray:
     height, width = bgr.shape[:2]
     light = np.clip(128 * np.exp(random.normal(0, 0.35, (height // 40 + 2, width // 40 + 2, 1))), 0, 255)
     light = cv2.resize(np.repeat(light, 3, axis=2).astype(np.uint8), (width, height))
+    if random.random() < 0.4:  # with sharp edges
+        light = cv2.LUT(light, np.interp(np.arange(256), (112, 118), (random.uniform(30, 80), 150)).astype(np.uint8))
     return cv2.multiply(bgr, light, scale=1 / 128)
 
 

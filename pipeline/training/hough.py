@@ -103,7 +103,9 @@ class HoughTrainer:
         is_unknown = intersections(middles, np.vstack([with_aspect(view.people, 0.45), view.ignored])).any(axis=1)
         # The two classes weigh alike, or calling everything background would be nearly right.
         stakes = np.where(is_person, 1, ~is_unknown * min(1, is_person.sum() / max(1, (~is_unknown).sum())))
-        return Labelled(descriptors, *(one.reshape(descriptors.shape[:2]) for one in (is_person, stakes)))
+        return Labelled(
+            descriptors, np.reshape(is_person, descriptors.shape[:2]), stakes.reshape(descriptors.shape[:2])
+        )
 
     def _framed(self, person: Person, context: int, random: np.random.Generator) -> tuple[np.ndarray, tuple[int, int]]:
         """The luma around a person, and the size at which it holds their voters and `context` more."""
@@ -117,7 +119,9 @@ class HoughTrainer:
             steps, inner, windows = model.steps(), np.s_[_CONTEXT:-_CONTEXT, _CONTEXT:-_CONTEXT], []
             for person in batch:
                 codes = steps.encode(*self._framed(person, _CONTEXT, random), 0)
-                windows.append(Window.of(codes.words[inner], vote_weights(codes, steps.voters(codes), model.voting)[inner]))
+                windows.append(
+                    Window.of(codes.words[inner], vote_weights(codes, steps.voters(codes), model.voting)[inner])
+                )
             return windows
 
         return list(self._workshop.in_batches(cut, self._drawn_people(scenes, count, what), f"Cutting out {what}"))
@@ -151,7 +155,9 @@ def _totals(windows: Sequence[Window], model: HoughModel) -> np.ndarray:
     return np.array([window.votes_cast(model.votes).sum() for window in windows])
 
 
-def _hardest(steps: HoughSteps, view: View, count: int, suspect: float, random: np.random.Generator) -> Iterator[Window]:
+def _hardest(
+    steps: HoughSteps, view: View, count: int, suspect: float, random: np.random.Generator
+) -> Iterator[Window]:
     """The empty places of a view that get the most votes or, before there are any votes, any."""
     picture, voting = Picture.from_bgr(view.bgr), steps.model.voting
     steps.channels(picture, planes := np.empty(steps.byte_count(picture), np.uint8))

@@ -37,7 +37,12 @@ class Network(nn.Module):
             layers += [_convolution(inputs, width, 2), nn.ReLU(True), *(_Residual(width) for _ in range(extra))]
             inputs, rows, columns = width, (rows + 1) // 2, (columns + 1) // 2
         self.body = nn.Sequential(*layers)
-        self.looks = nn.Sequential(nn.Flatten(), nn.Linear(inputs * rows * columns, teaching.looks), nn.BatchNorm1d(teaching.looks), nn.ReLU(True))
+        self.looks = nn.Sequential(
+            nn.Flatten(),
+            nn.Linear(inputs * rows * columns, teaching.looks),
+            nn.BatchNorm1d(teaching.looks),
+            nn.ReLU(True),
+        )
         self.answers = nn.Linear(teaching.looks, OUTPUTS)
         self.register_buffer("units", torch.tensor([1, 0.1, 0.1, 0.1]))
 

@@ -34,9 +34,13 @@ class Proposer:
         """Of the `most` best proposals, and of a box near each person, since the cascade passes some by."""
         picture, verifier = Picture.from_bgr(view.bgr), self._verifier
         people = with_aspect(view.people, self._aspect)
-        shown = intersections(people, np.array([[0, 0, picture.width, picture.height]]))[:, 0] / people[:, 2:].prod(axis=1)
+        shown = intersections(people, np.array([[0, 0, picture.width, picture.height]]))[:, 0] / people[:, 2:].prod(
+            axis=1
+        )
         view = view._replace(
-            people=people[shown >= 0.5], ignored=np.vstack([view.ignored, people[shown < 0.5]]), negative_overlap=_SURELY_THEM
+            people=people[shown >= 0.5],
+            ignored=np.vstack([view.ignored, people[shown < 0.5]]),
+            negative_overlap=_SURELY_THEM,
         )
         large = view.people[view.people[:, 3] >= 0.85 * self._least]
         near_people = corrected(large, random.normal(0, _JITTER, (len(large), 3)))
@@ -48,5 +52,5 @@ class Proposer:
         crops = np.empty((len(boxes), 3, verifier.crop_height + 2 * MARGIN, verifier.crop_width + 2 * MARGIN), np.uint8)
         if len(boxes):
             cut_crops(self._octaves.start(picture), boxes, verifier.person_height, 1, crops)
-        alone = ~intersections(boxes, view.people).any(axis=1)
+        alone = intersections(boxes, view.people).sum(axis=1) == 0
         return Samples(crops, targets.astype(np.float32), alone & view.upright)

@@ -42,15 +42,15 @@ class Teaching(Section, frozen=True):
     """Of a verifier."""
 
     widths: Annotated[tuple[Pixels, ...], Meta(min_length=1, max_length=5)] = (16, 32, 48, 64)  # of each stage
-    extra_layers: tuple[Annotated[int, Meta(ge=0, le=8)], ...] = (0, 0, 1, 1)  # in each stage
+    extra_layers: tuple[Annotated[int, Meta(ge=0, le=8)], ...] = (0, 0, 2, 1)  # in each stage
     looks: Pixels = 96  # deep features of a box
     rounds: Annotated[int, Meta(ge=1, le=1000)] = 12
-    views: Count = 36000  # searched for false proposals, in all rounds together
-    people: Count = 96000  # views around a person
+    views: Count = 30000  # searched for false proposals, in all rounds together
+    people: Count = 110_000  # views around a person
     augment: Share = 0.6
-    pool: Count = 400_000  # crops held in memory
-    steps: Count = 48000  # of 128 crops
-    learning_rate: Annotated[float, Meta(gt=0, le=1)] = 0.004
+    pool: Count = 300_000  # crops held in memory
+    steps: Count = 36000  # of 128 crops
+    learning_rate: Annotated[float, Meta(gt=0, le=1)] = 0.006
     weight_decay: Share = 0.1
 
     def __post_init__(self) -> None:

@@ -91,7 +91,12 @@ def person_picture(person: Person, framing: Framing, training: Training, random:
 
 
 def person_values(
-    person: Person, octaves: Octaves, cells: CellComputer, search: Search, training: Training, random: np.random.Generator
+    person: Person,
+    octaves: Octaves,
+    cells: CellComputer,
+    search: Search,
+    training: Training,
+    random: np.random.Generator,
 ) -> np.ndarray:
     features = cells.features
     width, height = features.window_width + 2 * _CONTEXT, features.window_height + 2 * _CONTEXT
@@ -124,7 +129,9 @@ class NegativeFinder:
             return []
         flat = self._buffers.get("planes", (pyramid.byte_count,))
         self._cells.fill(self._octaves.start(picture), pyramid.levels, flat)
-        windows = self._cascade.scan(flat, pyramid.table) if self._cascade else _random_windows(pyramid, 4 * count, random)
+        windows = (
+            self._cascade.scan(flat, pyramid.table) if self._cascade else _random_windows(pyramid, 4 * count, random)
+        )
         windows = windows[np.argsort(-windows[:, 3], kind="stable")[:_MOST_CANDIDATES]]
         boxes = window_boxes(windows, pyramid, self._features, self._search)
         empty = view.is_empty(boxes, self._search.aspect, windows[:, 3] > self._person_score)

@@ -44,4 +44,6 @@ class Trainer:
         cascade = CascadeTrainer(self._recipe, self._workshop).adapt(cascade_of(model, "the model"), scenes)
         if not isinstance(model, VerifiedModel):
             return cascade
-        return replace(model, cascade=cascade, card=model.card | {"adapted_on_windows": cascade.card["adapted_on_windows"]})
+        return replace(
+            model, cascade=cascade, card=model.card | {"adapted_on_windows": cascade.card["adapted_on_windows"]}
+        )

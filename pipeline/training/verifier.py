@@ -52,7 +52,7 @@ class VerifierTrainer:
         torch.manual_seed(recipe.training.seed)
         self.network = Network(recipe.verifier, recipe.teaching).to(memory_format=torch.channels_last)  # pyright: ignore[reportCallIssue]
         self._optimiser = Optimiser(self.network, recipe.teaching)
-        self._pool = _Pool(recipe.teaching.pool, np.add(self._shape, (0, 2 * MARGIN, 2 * MARGIN)))
+        self._pool = _Pool(recipe.teaching.pool, np.add(self._shape, (0, 2 * MARGIN, 2 * MARGIN)).tolist())
 
     def train(self, cascade: ContrastModel, scenes: list[Scene]) -> VerifiedModel:
         teaching, fitted = self._recipe.teaching, [scene for scene in scenes if not scene.held_back]
@@ -66,7 +66,9 @@ class VerifierTrainer:
         card = {"teaching": msgspec.to_builtins(teaching), "people": len(people), "held_back": figures}
         return replace(model, calibration=calibration, card=card)
 
-    def _gather(self, cascade: ContrastModel, scenes: list[Scene], people: list[Person], sift: bool, title: str) -> None:
+    def _gather(
+        self, cascade: ContrastModel, scenes: list[Scene], people: list[Person], sift: bool, title: str
+    ) -> None:
         workshop, teaching, least = self._workshop, self._recipe.teaching, cascade.features.person_height
         training = msgspec.structs.replace(self._recipe.training, augment=teaching.augment)
         torch.set_num_threads(1)
@@ -114,7 +116,9 @@ class VerifierTrainer:
         torch.set_num_threads(self._workshop.threads)
         self.network.train()
         for first in range(0, steps, 50):
-            batches = random.choice(len(pool.urgency), (min(50, steps - first), _BATCH), p=pool.urgency / pool.urgency.sum())
+            batches = random.choice(
+                len(pool.urgency), (min(50, steps - first), _BATCH), p=pool.urgency / pool.urgency.sum()
+            )
             for step, chosen in enumerate(batches, number * steps + first + 1):
                 crops, targets = _varied(pool.crops[chosen], pool.targets[chosen], self._verifier.person_height, random)
                 loss, errors = _loss(self.network(torch.from_numpy(crops))[0], torch.from_numpy(targets))
@@ -151,6 +155,8 @@ def _loss(answers: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
         shared = ((heights + true_heights) / 2 - apart).minimum(heights.minimum(true_heights)).clamp(0).prod(dim=1)
         union = (heights**2 + true_heights**2)[:, 0] - shared
         truth = is_near * ((shared / union - 0.4) / 0.25).clamp(0, 1)
-    misplaced = functional.smooth_l1_loss(answers[:, 1:], wanted, reduction="none", beta=0.02) @ torch.tensor([2.0, 1, 1])
+    misplaced = functional.smooth_l1_loss(answers[:, 1:], wanted, reduction="none", beta=0.02) @ torch.tensor(
+        [2.0, 1, 1]
+    )
     loss = functional.binary_cross_entropy_with_logits(answers[:, 0], truth) + 2.5 * (misplaced * is_near).mean()
     return loss, (answers[:, 0].detach().sigmoid() - truth).abs()

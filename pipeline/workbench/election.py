@@ -53,7 +53,9 @@ def explain_votes(model: HoughModel, picture: Picture, asked: np.ndarray, thresh
     def extent(corner: tuple[float, float], shape: tuple[int, ...], span: np.ndarray | float = PATCH) -> Extent:
         """Of a grid whose elements each describe `span` pixels of the level."""
         start = np.multiply(corner, voting.step) + (span - voting.step) / 2 - voting.overhang
-        (left, top), (right, bottom) = np.array([start, start + np.multiply(shape[::-1], voting.step)]) * level.scale.zoom
+        (left, top), (right, bottom) = (
+            np.array([start, start + np.multiply(shape[::-1], voting.step)]) * level.scale.zoom
+        )
         return left, right, bottom, top
 
     around = np.s_[row : row + voting.reach[0], column : column + voting.reach[1]]

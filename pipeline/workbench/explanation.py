@@ -113,13 +113,14 @@ def explain_verified(model: VerifiedModel, picture: Picture, asked: np.ndarray, 
     proposals = steps.cascade.uncalibrated(picture)
     if (rank := best_match(proposals, box)) is None:
         return proposed
-    examined = steps.examine(Octaves().start(picture), picture.pixel_aspect, proposals)
-    if rank >= len(examined):
+    done, examined = steps.examine(Octaves().start(picture), picture.pixel_aspect, proposals)
+    if rank > done[-1]:
         verdict = (
-            f"The cascade proposed it as number {rank + 1}. The verifier stopped after {len(examined)}, "
-            f"as the last {model.verifier.patience} were nobody."
+            f"The cascade proposed it as number {rank + 1}. The verifier stopped at number {done[-1] + 1}, "
+            f"as the last {model.verifier.patience} had brought nobody new."
         )
         return replace(proposed, outcome="not verified", verdict=verdict)
-    rival = np.argmax(overlaps(found.boxes, examined.boxes[rank : rank + 1]))
+    moved = examined.boxes[done == rank] if rank in done else proposals.boxes[rank : rank + 1]
+    rival = np.argmax(overlaps(found.boxes, moved))
     verdict = f"The verifier moved or merged it into the box at {written(found.boxes[rival])}, which has {found.scores[rival]:.3f}."
     return Explanation("suppressed", verdict, proposed.evidence, found.boxes[rival])

@@ -102,13 +102,17 @@ def election_figure(bgr: np.ndarray, asked: np.ndarray, election: Election) -> F
         return figure
     panels = foreground, hough, voters = figure.subplots(1, 3, width_ratios=(1.4, 1.4, 0.6))
     _show_around(foreground, bgr[:, :, ::-1], asked, (1.4, 1.1), "The CRF's foreground")
-    foreground.imshow(count.foreground, cmap="gray", vmax=99, alpha=0.8 * ~count.foreground, extent=count.foreground_extent)
+    foreground.imshow(
+        count.foreground, cmap="gray", vmax=99, alpha=0.8 * ~count.foreground, extent=count.foreground_extent
+    )
     foreground.set_xlabel("darkened patches do not vote")
     _show_around(hough, grey, asked, (1.4, 1.1), "The Hough image, at this height")
     figure.colorbar(hough.imshow(count.image, cmap="inferno", alpha=0.8, extent=count.image_extent), label="votes")
     _show_around(voters, grey, count.box, (0.32, 0.62), "The patches that voted")
     strength = np.abs(count.votes) / max(np.abs(count.votes).max(), 1e-9)
-    voters.imshow(np.sign(count.votes), cmap="PiYG", vmin=-1.3, vmax=1.3, alpha=0.9 * strength**0.7, extent=count.votes_extent)
+    voters.imshow(
+        np.sign(count.votes), cmap="PiYG", vmin=-1.3, vmax=1.3, alpha=0.9 * strength**0.7, extent=count.votes_extent
+    )
     voters.set_xlabel("green: for; pink: against")
     for panel in panels[:2]:
         _outline(panel, asked, _ASKED)

@@ -11,7 +11,8 @@ from pedsight.pipeline.demo.street import person_boxes
 from pedsight.stream.errors import InputError
 from support import street
 
-FAST = Detector.load("fast", threshold=0)
+FAST, ACCURATE, HOUGH = (Detector.load(name, threshold=0) for name in ("fast", "accurate", "hough"))
+SEARCH_FROM_50 = pytest.mark.parametrize("detector", [FAST, ACCURATE], ids=["fast", "accurate"])
 
 
 def finds(detector, bgr, box, least=0.5):
@@ -23,8 +24,9 @@ def same(one, other):
     return np.array_equal(one.boxes, other.boxes) and np.array_equal(one.scores, other.scores)
 
 
-def test_it_finds_the_people_of_the_demo_and_little_else():
-    detector, hits, false, people = Detector.load(), 0, 0, 0
+@pytest.mark.parametrize("preset", ["fast", "accurate", "hough"])
+def test_it_finds_the_people_of_the_demo_and_little_else(preset):
+    detector, hits, false, people = Detector.load(preset, min_height=70 if preset == "hough" else None), 0, 0, 0
     for seconds in range(20):
         found, truth = detector.detect(street(seconds)), person_boxes(seconds)
         matches = overlaps(found.boxes, truth) >= 0.5
@@ -37,16 +39,19 @@ def test_it_finds_the_people_of_the_demo_and_little_else():
     assert false <= 5
 
 
+@SEARCH_FROM_50
 @pytest.mark.parametrize("height", [50, 57, 100, 230, 480])
 @pytest.mark.parametrize("corner", [(0, 0), (1, 1)], ids=["top left", "bottom right"])
-def test_people_are_found_from_50_px_to_the_frames_height_and_at_its_edges(height, corner):
+def test_people_are_found_from_50_px_to_the_frames_height_and_at_its_edges(detector, height, corner):
     x, y, w, h = person_boxes(0)[2]
     zoom = height / h
     left, top = corner[0] * (640 - w * zoom), corner[1] * (480 - height)
     move = np.array([[zoom, 0, left - x * zoom], [0, zoom, top - y * zoom]])
     source = cv2.GaussianBlur(street(), (0, 0), max(0.1, 0.35 / zoom))
     assert finds(
-        FAST, cv2.warpAffine(source, move, (640, 480), borderMode=cv2.BORDER_REPLICATE), (left, top, w * zoom, height)
+        detector,
+        cv2.warpAffine(source, move, (640, 480), borderMode=cv2.BORDER_REPLICATE),
+        (left, top, w * zoom, height),
     )
 
 
@@ -54,15 +59,16 @@ def test_min_height_sets_what_is_searched_and_the_threshold_only_filters():
     small, box = cv2.resize(street(), None, fx=0.25, fy=0.25, interpolation=cv2.INTER_AREA), person_boxes(0)[0] / 4
     assert not finds(FAST, small, box, 0)
     assert finds(Detector.load(min_height=28, threshold=0), small, box, 0)
-    every, likely = FAST.detect(street()), Detector.load(threshold=0.9).detect(street())
+    every, likely = FAST.detect(street()), Detector.load("fast", threshold=0.9).detect(street())
     assert 0 < len(likely) < len(every)
     assert np.array_equal(likely.boxes, every.boxes[every.scores >= 0.9])
 
 
-@given(st.integers(1, 450), st.integers(1, 800))
-def test_any_size_works_and_earlier_frames_leave_no_trace(height, width):
+@pytest.mark.parametrize("detector", [FAST, ACCURATE, HOUGH], ids=["fast", "accurate", "hough"])
+@given(st.integers(1, 450), st.integers(1, 800), st.integers(1, 5))
+def test_any_size_works_and_neither_earlier_frames_nor_threads_leave_a_trace(detector, height, width, threads):
     crop = street()[-height:, :width]
-    assert same(FAST.detect(crop), Detector(FAST.model, 0).detect(crop.copy()))
+    assert same(detector.detect(crop), Detector(detector.model, 0, threads=threads).detect(crop.copy()))
 
 
 def test_grey_alpha_and_strided_frames_equal_their_plain_twins():

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+from itertools import islice
 
 import av
 import cv2
@@ -42,6 +43,17 @@ def test_every_layout_gives_the_detections_of_the_python_api(clip, expected, lay
     assert [untracked(line["detections"]) for line in lines] == expected
     assert [(line["frame"], line["time"], line["status"]) for line in lines] == [(n, n / 25, "ok") for n in range(30)]
     assert "30 frames, 30 processed, 0 dropped" in done.stderr
+
+
+@pytest.mark.parametrize("preset", ["fast", "hough"])
+def test_the_other_presets_do_too(clip, preset):
+    done = pedsight("run", clip, "-o", "-", "--threshold", 0, "--preset", preset, "--max-frames", 6)
+    lines = [line for line in map(json.loads, done.stdout.splitlines()) if line["type"] == "frame"]
+    detector, captures = Detector.load(preset, threshold=0), islice(open_path(clip).captures(), 6)
+    assert [untracked(line["detections"]) for line in lines] == [
+        as_records(detector.detect(one.picture)) for one in captures
+    ]
+    assert all(line["detections"] for line in lines)
 
 
 def test_detect_gives_them_too(clip, expected, tmp_path):

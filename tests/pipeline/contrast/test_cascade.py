@@ -37,7 +37,7 @@ def test_the_scan_passes_the_same_windows_as_one_tree_at_a_time(width, height, n
             if (score := reference.cascade_score(values, trees)) is not None:
                 expected.append([index, row, column, score])
                 assert stage_sums(values[:, None].copy(), trees)[-1, 0] == score  # training agrees too
-    assert Cascade(FEATURES, trees).scan(flat, pyramid).tolist() == expected
+    assert Cascade(FEATURES, trees).scan(flat, pyramid.table).tolist() == expected
 
 
 @given(st.integers(64, 4000), st.integers(100, 2200), st.floats(40, 100))
@@ -51,10 +51,12 @@ def test_levels_reach_from_the_smallest_person_to_the_frames_height(width, heigh
 
 def test_kernels_for_a_generic_cpu_give_the_same_bits(tmp_path):
     program = "from support import street; from pedsight.pipeline import Detector as D"
-    program += "; print(D.load(threshold=0).detect(street()).scores.tolist())"
+    program += "; print([D.load(name, threshold=0).detect(street()).scores.tolist() for name in ('fast', 'hough')])"
     environment = os.environ | {"NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
     done = subprocess.run(
         [sys.executable, "-c", program], env=environment, cwd=ROOT / "tests", capture_output=True, text=True
     )
-    assert done.stdout.strip() == str(Detector.load(threshold=0).detect(street()).scores.tolist())
+    here = [Detector.load(name, threshold=0).detect(street()).scores.tolist() for name in ("fast", "hough")]
+    assert all(here)
+    assert done.stdout.strip() == str(here)
     assert done.stderr.count("compiling") == 1

@@ -5,15 +5,17 @@ import reference
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pedsight.pipeline.contrast.cascade import window_values
-from pedsight.pipeline.contrast.cells import cell_table
-from pedsight.pipeline.contrast.channels import CellComputer, byte_scaling, planes_shape
+from pedsight.pipeline.contrast.cells import cell_table, planes_shape
+from pedsight.pipeline.contrast.channels import CellComputer, byte_scaling
 from pedsight.pipeline.contrast.settings import Features
 
 SMALL = {"person_height": 20, "window_height": 24, "window_width": 12}
 PAPER = SMALL | {"step": 2, "cells": (3, 4, 6), "overlap_cells": False, "colour": "luv", "smooth": True}
-PAPER |= {"gradient_floor": 0, "own_values": False, "reach": 1}
+PAPER |= {"gradient_floor": 0, "own_values": False, "reach": 1, "spread_channels": 10}
 FEATURES = {
     "fast": Features(**SMALL),
+    "some spreads": Features(**SMALL, spread_channels=4),
+    "all spreads, blocks of 2": Features(**SMALL, spread_channels=10, cells=(4, 6)),
     "paper": Features(**PAPER, spread="variance"),
     "w2": Features(**PAPER, contrast="w2"),
     "sparse w2": Features(**PAPER, contrast="w2", neighbours="sparse"),
@@ -34,7 +36,7 @@ def random_colours(random, features, width, height):
 def computed(features, colours, overhang):
     height, width = colours[0].shape
     planes = np.zeros(planes_shape(features, width + 2 * overhang, height + 2 * overhang), np.int8)
-    CellComputer(features).compute(colours, overhang, planes)
+    CellComputer(features).compute(colours, (width, height), overhang, planes)
     return planes
 
 
@@ -52,7 +54,10 @@ def test_window_values_follow_the_papers_formulas(features, half_width, half_hei
     last = (np.array([height - 24, width - 12]) + 2 * overhang) // features.step
     for row, column in ((0, 0), last, random.integers(0, last + 1)):
         top, left = row * features.step + pad, column * features.step + pad
-        values, width_of_group = window_values(planes, features, row, column), 10 if features.contrast == "w2" else 20
+        values, width_of_group = (
+            window_values(planes, features, row, column),
+            10 if features.contrast == "w2" else features.cell_values,
+        )
         assert values[-1] == 0
         for start in range(0, len(values) - 1, width_of_group):
             cells = table.cells[start]
@@ -76,11 +81,12 @@ def test_window_values_follow_the_papers_formulas(features, half_width, half_hei
             power = 1 if features.spread == "deviation" else 2
             low = np.r_[mean - slack, np.maximum(deviation - slack - 0.05, 0) ** power] * gains - offsets
             high = np.r_[mean + slack, (deviation + slack + 0.05) ** power] * gains - offsets
+            low, high = low[:width_of_group], high[:width_of_group]
             assert (np.clip(np.floor(low), -128, 127) <= actual).all() and (actual <= np.clip(high, -128, 127)).all()
 
 
 def test_cell_sums_stay_exact_when_the_integrals_wrap_around():
-    features, random = FEATURES["fast"], np.random.default_rng(0)
+    features, random = FEATURES["some spreads"], np.random.default_rng(0)
     colours = [random.integers(200, 256, shape, np.uint8) for shape in ((1200, 1600), (600, 800), (600, 800))]
     assert (colours[0].astype(float) ** 2).sum() > 2**34
     corner = [colours[0][-80:, -80:], colours[1][-40:, -40:], colours[2][-40:, -40:]]
@@ -89,7 +95,7 @@ def test_cell_sums_stay_exact_when_the_integrals_wrap_around():
 
 
 def test_the_dense_map_joins_each_two_neighbours_once_and_the_sparse_map_skips_centres():
-    tiled = SMALL | {"cells": (4,), "overlap_cells": False, "own_values": False, "reach": 1}
+    tiled = SMALL | {"cells": (4,), "overlap_cells": False, "own_values": False, "reach": 1, "spread_channels": 10}
     rows, columns = 6, 3
     dense, sparse = (cell_table(Features(**tiled, neighbours=kind)) for kind in ("dense", "sparse"))
     touching = rows * (columns - 1) + (rows - 1) * columns + 2 * (rows - 1) * (columns - 1)

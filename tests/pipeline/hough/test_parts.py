@@ -133,7 +133,9 @@ def test_the_gradients_agree_with_finite_differences(seed):
         return reference.crf_energy(truth, *terms) - reference.crf_energy(rival, *terms)
 
     grid, at = Labelled(whole(patches), truth, np.ones((3, 4))), [crf.unary.astype(float), 0.8, codebook]
-    for index, gradient in enumerate(gradients(grid, codes, codebook, crf, similarities(codes, 64, 0.6), rival, voting)):
+    for index, gradient in enumerate(
+        gradients(grid, codes, codebook, crf, similarities(codes, 64, 0.6), rival, voting)
+    ):
         nudge = 1e-5 * random.normal(0, 1, np.shape(gradient))
         ahead, behind = (loss(*at[:index], at[index] + sign * nudge, *at[index + 1 :]) for sign in (1, -1))
         assert np.sum(gradient * nudge) == pytest.approx((ahead - behind) / 2, rel=2e-3, abs=1e-8)
@@ -183,9 +185,14 @@ def test_mean_shift_places_people_between_cells_and_between_scales():
     for height in 100 * 2 ** (np.arange(-2, 6) / 4):
         places = np.indices((70, 70)).reshape(2, -1).T * height / 16
         for person, strength in zip(people, (2, 1), strict=True):
-            apart = (((places - person[:2]) / (0.08 * height)) ** 2).sum(axis=1) + (np.log(height / person[2]) / 0.15) ** 2
+            apart = (((places - person[:2]) / (0.08 * height)) ** 2).sum(axis=1) + (
+                np.log(height / person[2]) / 0.15
+            ) ** 2
             near = apart < 9
-            cells += [(*place, height, strength * np.exp(-one / 2)) for place, one in zip(places[near], apart[near], strict=True)]
+            cells += [
+                (*place, height, strength * np.exp(-one / 2))
+                for place, one in zip(places[near], apart[near], strict=True)
+            ]
     found = modes(np.array(cells), 0.4)
     assert np.abs(np.column_stack([found[:, :2] + found[:, 2:4] / 2, found[:, 3]]) - people).max() < 2.5
     assert found[0, 4] > 1.5 * found[1, 4]

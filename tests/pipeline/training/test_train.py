@@ -7,12 +7,13 @@ from pedsight.pipeline import Detector
 from pedsight.pipeline.boxes import overlaps
 from pedsight.pipeline.cli import main
 from pedsight.pipeline.training.calibration import fit_sigmoid
-from pedsight.pipeline.training.samples import View
+from pedsight.pipeline.training.views import View
 from pedsight.stream.sources.files import open_path
 from support import refusal, street, write_video
 
 QUICK = "[training]\npositives = 400\nnegatives = 1500\nviews = 60\nrounds = [8, 32]\n"
 QUICK += "[boosting]\nfeatures_per_tree = 64\n"
+VOTING = "[learning]\nimages = 40\npasses = 3\nrounds = 2\n[voting]\ncodewords = 64\n"
 
 
 def picture(random, people=2):
@@ -47,11 +48,18 @@ def train(folder, name, *more, config="quick.toml"):
 
 
 @pytest.mark.parametrize(
-    ("preset", "features"),
-    [("fast", ""), ("paper", ""), ("paper", "contrast = 'w2'\nspread = 'deviation'\nneighbours = 'sparse'")],
+    ("preset", "changes"),
+    [
+        ("fast", ""),
+        ("paper", ""),
+        ("paper", "[features]\ncontrast = 'w2'\nspread = 'deviation'\nneighbours = 'sparse'"),
+        ("accurate", "[teaching]\nrounds = 2\nviews = 60\npeople = 300\nsteps = 80\npool = 3000"),
+        ("hough", f"{VOTING}votes = 'learned'"),
+        ("hough", f"{VOTING}votes = 'occurrences'\ngenerosity = 0"),
+    ],
 )
-def test_a_trained_model_finds_what_it_was_shown_in_new_pictures(folder, preset, features):
-    (folder / "changed.toml").write_text(f"{QUICK}[features]\n{features}")
+def test_a_trained_model_finds_what_it_was_shown_in_new_pictures(folder, preset, changes):
+    (folder / "changed.toml").write_text(f"{QUICK}{changes}")
     detector = Detector.load(train(folder, "model.npz", "--preset", preset, "--overwrite", config="changed.toml"))
     random, hits, boxes = np.random.default_rng(1), 0, 0
     for bgr, people in (picture(random) for _ in range(10)):
@@ -62,8 +70,10 @@ def test_a_trained_model_finds_what_it_was_shown_in_new_pictures(folder, preset,
 
 
 def test_the_seed_alone_decides_the_model(folder):
-    one, two = (train(folder, f"threads{count}.npz", "--threads", count).read_bytes() for count in (1, 3))
-    assert one == two != train(folder, "seed.npz", "--seed", 1).read_bytes()
+    one, two = (
+        train(folder, f"threads{count}.npz", "--preset", "fast", "--threads", count).read_bytes() for count in (1, 3)
+    )
+    assert one == two != train(folder, "seed.npz", "--preset", "fast", "--seed", 1).read_bytes()
 
 
 def test_bad_input_is_refused_before_training(folder, capsys):
@@ -112,6 +122,7 @@ def test_adapting_to_an_empty_scene_halves_its_false_alarms_and_keeps_the_people
         main(
             [
                 "train",
+                "--preset=fast",
                 "--negatives",
                 str(first_half),
                 "--config",

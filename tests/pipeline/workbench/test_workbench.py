@@ -6,11 +6,11 @@ import pytest
 from pedsight.pipeline import Detector
 from pedsight.pipeline.cli import main
 from pedsight.pipeline.contrast.cells import cell_table
-from pedsight.pipeline.contrast.model import load_model
 from pedsight.pipeline.contrast.trees import Trees
 from pedsight.pipeline.demo.street import person_boxes
-from pedsight.pipeline.presets import PRESETS
-from pedsight.pipeline.workbench.explanation import explain
+from pedsight.pipeline.model import load_model
+from pedsight.pipeline.workbench.election import explain_votes
+from pedsight.pipeline.workbench.explanation import explain, explain_verified
 from pedsight.pipeline.workbench.weights import by_channel, by_pixel, top_features
 from pedsight.stream.picture import Picture
 from support import refusal, street
@@ -21,7 +21,7 @@ MODEL, STREET, PERSON = load_model("fast"), Picture.from_bgr(street()), person_b
 def test_weight_goes_to_the_cells_and_channel_of_the_feature_that_moves_the_score():
     cells = cell_table(MODEL.features).cells
     centre, surround = cells.index(((4, 8, 4),)) + 3, cells.index(((4, 8, 8),)) + 3
-    pairs = np.tile(np.array([[centre, surround], [0, 20], [0, 20]], np.int32), (8, 1, 1))
+    pairs = np.tile(np.array([[centre, surround], [0, 10], [0, 10]], np.int32), (8, 1, 1))
     trees = Trees(pairs, np.zeros((8, 3), np.int8), np.tile(np.int8([-5, -5, 5, 5]), (8, 1)), np.zeros(1, np.int32))
     top = top_features(replace(MODEL, trees=trees, leaf_shares=np.ones((8, 4), np.uint8)))
     expected = np.zeros((64, 32))
@@ -63,7 +63,7 @@ def test_a_box_lost_to_nms_names_the_winner():
     assert any(np.allclose(suppressed.rival, box) for box in Detector(MODEL, 0.5).detect(STREET).boxes)
 
 
-@pytest.mark.parametrize("preset", PRESETS)
+@pytest.mark.parametrize("preset", ["accurate", "fast", "paper"])
 def test_the_commands_draw_their_figures(preset, tmp_path, capsys, monkeypatch):
     monkeypatch.chdir(tmp_path)
     cv2.imwrite("street.png", street())
@@ -77,3 +77,28 @@ def test_the_commands_draw_their_figures(preset, tmp_path, capsys, monkeypatch):
     assert "is an input" in refusal(
         capsys, "explain", "street.png", "--box", "1,2,3,4", "-o", "street.png", "--overwrite"
     )
+
+
+@pytest.mark.parametrize(("preset", "explainer"), [("accurate", explain_verified), ("hough", explain_votes)])
+def test_the_other_kinds_explain_with_the_detectors_own_scores(preset, explainer):
+    model = load_model(preset)
+    found = Detector(model, 0.5).detect(STREET)
+    assert f"Found, with probability {found.scores[0]:.3f}" in explainer(model, STREET, found.boxes[0], 0.5).verdict
+    assert explainer(model, STREET, found.boxes[0], 1).outcome == "below threshold"
+    assert explainer(model, STREET, np.array([340.0, 10, 45, 110]), 0.5).outcome == "rejected"
+    assert explainer(model, STREET, np.array([300.0, 200, 8, 20]), 0.5).outcome == "not searched"
+
+
+def test_the_patches_votes_add_up_to_their_cell_of_the_hough_image(tmp_path, capsys):
+    box = Detector.load("hough").detect(STREET).boxes[0]
+    count = explain_votes(load_model("hough"), STREET, box, 0.5).count
+    left, right, bottom, top = count.image_extent
+    x, y = count.box[:2] + count.box[2:] / 2
+    row, column = np.multiply(count.image.shape, ((y - top) / (bottom - top), (x - left) / (right - left)))
+    assert (row % 1, column % 1) == pytest.approx((0.5, 0.5))
+    assert count.votes.sum() == pytest.approx(count.image[int(row), int(column)], abs=0.2)
+    assert not count.votes[~count.voted].any()
+    cv2.imwrite(photo := str(tmp_path / "street.png"), street())
+    assert main(["explain", photo, "--preset", "hough", "--box", *map(str, box), "-o", str(tmp_path / "why.png")]) == 0
+    assert f"{count.voted.sum()} of the {count.voted.size} patches" in capsys.readouterr().out
+    assert cv2.imread(str(tmp_path / "why.png")).std() > 20

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from pedsight.pipeline.contrast.model import Model, load_model
+from pedsight.pipeline.model import load_model
 from pedsight.pipeline.presets import PRESETS, preset_file
 from pedsight.stream.errors import InputError
 
@@ -26,7 +26,7 @@ def test_a_damaged_file_is_refused_or_loads_unchanged(tmp_path):
         for content in (good[:position], good[:position] + bytes([good[position] ^ 0x55]) + good[position + 1 :]):
             path.write_bytes(content)
             try:
-                assert np.array_equal(Model.load(path).trees.leaves, leaves)
+                assert np.array_equal(load_model(path).trees.leaves, leaves)
             except InputError as error:
                 refused += str(path) in str(error)
     assert refused > 250
@@ -45,14 +45,31 @@ def test_arrays_that_would_mislead_the_kernels_are_refused(change, cause, tmp_pa
     model = load_model("fast")
     replace(model, trees=change(model.trees)).save(tmp_path / "bad.npz")
     with pytest.raises(InputError, match=cause):
-        Model.load(tmp_path / "bad.npz")
+        load_model(tmp_path / "bad.npz")
 
 
 def test_a_later_format_and_an_oversized_file_are_named_as_such(tmp_path):
     with zipfile.ZipFile(tmp_path / "later.npz", "w") as archive:
         archive.writestr("header.json", json.dumps({"format": "pedsight-model", "version": 2}))
     with pytest.raises(InputError, match="format 2 needs a later"):
-        Model.load(tmp_path / "later.npz")
+        load_model(tmp_path / "later.npz")
     np.savez_compressed(tmp_path / "huge.npz", pairs=np.zeros(70 * 1024**2, np.uint8))
     with pytest.raises(InputError, match="larger than 64 MB"):
-        Model.load(tmp_path / "huge.npz")
+        load_model(tmp_path / "huge.npz")
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda model: {"votes": model.votes[:, 1:]},
+        lambda model: {"codebook": model.codebook[:64]},
+        lambda model: {"codebook": model.codebook * 50},
+        lambda model: {"unary": model.unary * np.float32("nan")},
+        lambda model: {"pairwise": -1.0},
+    ],
+)
+def test_a_hough_model_that_would_mislead_the_kernels_is_refused(change, tmp_path):
+    model = load_model("hough")
+    replace(model, **change(model)).save(tmp_path / "bad.npz")
+    with pytest.raises(InputError, match="damaged"):
+        load_model(tmp_path / "bad.npz")
