@@ -12,24 +12,26 @@ import numpy as np
 from common import parser, table
 from pedsight.pipeline.benchmark.datasets import open_dataset
 from pedsight.pipeline.contrast.boosting import boost, stage_sums
-from pedsight.pipeline.contrast.cells import cell_table
-from pedsight.pipeline.contrast.pyramid import PyramidComputer
+from pedsight.pipeline.contrast.cells import feature_pairs
+from pedsight.pipeline.contrast.channels import CellComputer
+from pedsight.pipeline.octaves import Octaves
 from pedsight.pipeline.presets import preset_file
 from pedsight.pipeline.training.recipe import Recipe
-from pedsight.pipeline.training.samples import NegativeFinder, make_view, person_values, usable_people
+from pedsight.pipeline.training.samples import NegativeFinder, person_values, usable_people
 from pedsight.pipeline.training.scenes import Scene, load_scenes
+from pedsight.pipeline.training.views import make_view
 
 RECIPE = msgspec.toml.decode(preset_file("paper", ".toml").read_bytes(), type=Recipe)
 
 
 def windows(scenes: list[Scene], random: np.random.Generator, people: int, views: int) -> tuple[np.ndarray, np.ndarray]:
     features, search, training = RECIPE.features, RECIPE.search, RECIPE.training
-    computer, finder, usable = (
-        PyramidComputer(features),
+    tools, finder, usable = (
+        (Octaves(features.colour), CellComputer(features)),
         NegativeFinder(features, search, None, np.inf),
-        usable_people(scenes, features),
+        usable_people(scenes, features.person_height, "people"),
     )
-    values = [person_values(usable[n % len(usable)], computer, search, training, random) for n in range(people)]
+    values = [person_values(usable[n % len(usable)], *tools, search, training, random) for n in range(people)]
     for index in random.integers(len(scenes), size=views):
         values += [one.values for one in finder.find(make_view(scenes[index], training, random), 40, random)]
     return np.ascontiguousarray(np.transpose(values)), np.arange(len(values)) < people
@@ -37,10 +39,10 @@ def windows(scenes: list[Scene], random: np.random.Generator, people: int, views
 
 def main() -> None:
     shared, random = parser(__doc__).parse_args().shared, np.random.default_rng(0)
-    scenes = load_scenes([open_dataset(shared / "data/inria-train")], {}, 1, 0.3, lambda: None)
+    scenes = load_scenes([open_dataset(shared / "data/inria-train")], {}, 1, 0.3, ThreadPoolExecutor(1), lambda: None)
     fitted = windows([scene for scene in scenes if not scene.held_back], random, 2400, 200)
     values, is_person = windows([scene for scene in scenes if scene.held_back], random, 2400, 200)
-    pairs, rows = cell_table(RECIPE.features).pairs, []
+    pairs, rows = feature_pairs(RECIPE.features), []
     exhaustive = msgspec.structs.replace(RECIPE.boosting, features_per_tree=len(pairs), samples_per_tree=10**6)
     with ThreadPoolExecutor(2) as pool:
         for name, settings, count in (

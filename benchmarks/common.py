@@ -1,6 +1,7 @@
 """What the benchmarks share."""
 
 import argparse
+import csv
 import json
 import os
 import platform
@@ -8,21 +9,25 @@ import re
 import subprocess
 import sys
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from fractions import Fraction
 from itertools import islice
 from pathlib import Path
 
 import av
+import cv2
 import numpy as np
 import psutil
-from pedsight.pipeline import Detector
+from pedsight.pipeline import Detections, Detector
+from pedsight.pipeline.benchmark.curves import curve
+from pedsight.pipeline.benchmark.datasets import open_dataset
 from pedsight.stream.sources.files import open_path
 
 HERE = Path(__file__).resolve().parent
 PEDSIGHT = str(Path(sys.executable).parent / "pedsight")
 TRAINING_SETS = ("inria-train", "camvid-train", "eth", "mot16-11")
+MEASURE_SETS = {"inria-test": 1, "kitti-17": 1, "pets09-s2l1": 5, "tud-campus": 1}  # one frame in so many is scored
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:
@@ -54,8 +59,52 @@ def frames_of(path: Path, step: int = 1) -> Iterator[np.ndarray]:
     return (capture.picture.bgr() for capture in islice(open_path(path).captures(), 0, None, step))
 
 
-def judged(shared: Path, name: str, detections: Path) -> dict[str, float]:
-    """By the independent scorer."""
+def footage(shared: Path, name: str, size: tuple[int, int]) -> list[np.ndarray]:
+    """About 30 frames, evenly spread."""
+    source = media_of(shared, name)
+    frames = frames_of(source, max(1, open_path(source).frame_count // 30))
+    return [cv2.resize(frame, size, interpolation=cv2.INTER_AREA) for frame in frames]
+
+
+def cpu_ms(detector: Detector, frames: Sequence[np.ndarray]) -> list[float]:
+    detector.detect(frames[0])
+    times = []
+    for frame in frames:
+        start = time.process_time()
+        detector.detect(frame)
+        times.append(1000 * (time.process_time() - start))
+    return times
+
+
+def judged_frames(
+    shared: Path, name: str, step: int, detect: Callable[[np.ndarray], Detections], folder: Path
+) -> dict[str, float]:
+    """One frame in `step` of a set, by the independent scorer; the recall, which that does not give, is our own.
+
+    `folder` gets the detections, and is reused if it has them.
+    """
+    whole = open_dataset(shared / "data" / name)
+    dataset = whole.subset(range(0, len(whole.labels), step))
+    if not (folder / "figures.json").exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        found = [detect(picture.bgr()) for _, picture in dataset.pictures()]
+        (folder / "frames.txt").write_text("".join(f"{labels.image}\n" for labels in dataset.labels))
+        with (folder / "boxes.csv").open("w") as truth, (folder / "found.csv").open("w") as answers:
+            csv.writer(truth).writerow(("image", *"xywh", "ignore"))
+            csv.writer(answers).writerow(("image", *"xywh", "score"))
+            for labels, one in zip(dataset.labels, found, strict=True):
+                for ignore, boxes in enumerate((labels.people, labels.ignored)):
+                    csv.writer(truth).writerows((labels.image, *box, ignore) for box in boxes)
+                csv.writer(answers).writerows((labels.image, *row) for row in np.column_stack([one.boxes, one.scores]))
+        recall = 100 * curve(dataset.labels, found).recall.max(initial=0)
+        (folder / "figures.json").write_text(
+            json.dumps(judged(shared, folder.absolute(), folder / "found.csv") | {"recall": recall})
+        )
+    return json.loads((folder / "figures.json").read_text())
+
+
+def judged(shared: Path, name: str | Path, detections: Path) -> dict[str, float]:
+    """By the independent scorer. `name` is a set's, or a whole path."""
     return json.loads(
         subprocess.check_output([sys.executable, shared / "score.py", shared / "data" / name, detections])
     )
@@ -99,12 +148,12 @@ def repeated(video: Path, times: int, path: Path) -> Path:
     return path
 
 
-def plain_loop(videos: Iterable[Path]) -> float:
+def plain_loop(videos: Iterable[Path], preset: str) -> float:
     """Frames a second of decoding and detecting on one thread, with everything loaded and nothing written.
 
     It takes the decoder's own planes, as the pipeline does. A loop that converts to BGR would be slower.
     """
-    detector, count = Detector.load(), 0
+    detector, count = Detector.load(preset), 0
     detector.detect(np.zeros((480, 640, 3), np.uint8))
     start = time.perf_counter()
     for video in videos:
@@ -124,7 +173,7 @@ def footprint(process: psutil.Process) -> tuple[float, int]:
     return megabytes, descriptors
 
 
-def measured(*arguments: object, every: float = 2) -> tuple[float, list[float]]:
+def measured(*arguments: object, every: float = 1.5) -> tuple[float, list[float]]:
     """Runs a command; gives its wall time, start-up included, and its memory every few seconds."""
     start, memory = time.perf_counter(), []
     with subprocess.Popen([PEDSIGHT, *map(str, arguments)], stderr=subprocess.PIPE) as process:

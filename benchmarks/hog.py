@@ -1,5 +1,7 @@
-"""Times OpenCV's HOG people detector on the frames of a .npy file. Needs an environment with OpenCV 4."""
+"""OpenCV's HOG people detector, in an environment with OpenCV 4. Reads frames as .npy, and answers each with JSON."""
 
+import io
+import json
 import sys
 import time
 
@@ -9,8 +11,11 @@ import numpy as np
 cv2.setNumThreads(1)
 hog = cv2.HOGDescriptor()
 hog.setSVMDetector(cv2.HOGDescriptor_getDefaultPeopleDetector())
-zoom = float(sys.argv[2])
-for frame in np.load(sys.argv[1]):
+zoom, least = map(float, sys.argv[1:])
+while size := sys.stdin.buffer.readline():
+    frame = np.load(io.BytesIO(sys.stdin.buffer.read(int(size))))
     start = time.process_time()
-    hog.detectMultiScale(cv2.resize(frame, None, fx=zoom, fy=zoom), winStride=(8, 8), padding=(16, 16), scale=1.05)
-    print(time.process_time() - start)
+    enlarged = cv2.resize(frame, None, fx=zoom, fy=zoom)
+    boxes, scores = hog.detectMultiScale(enlarged, hitThreshold=least, winStride=(8, 8), padding=(16, 16), scale=1.05)
+    answer = {"seconds": time.process_time() - start, "boxes": (np.reshape(boxes, (-1, 4)) / zoom).tolist()}
+    print(json.dumps(answer | {"scores": np.ravel(scores).tolist()}), flush=True)

@@ -16,16 +16,12 @@ class Kept(NamedTuple):
 
 
 @inline
-def _shared(box: np.ndarray, other: np.ndarray) -> float:
-    across = min(box[0] + box[2], other[0] + other[2]) - max(box[0], other[0])
-    return max(across, 0) * max(min(box[1] + box[3], other[1] + other[3]) - max(box[1], other[1]), 0)
-
-
-@inline
-def union_share(box: np.ndarray, other: np.ndarray) -> float:
-    """Intersection over union, within a kernel."""
-    shared = _shared(box, other)
-    return shared / (box[2] * box[3] + other[2] * other[3] - shared)
+def shared_and_union(boxes: np.ndarray, one: int, other: int) -> tuple[float, float]:
+    """The areas of two boxes' intersection and union, within a kernel."""
+    x, y, w, h = boxes[one, 0], boxes[one, 1], boxes[one, 2], boxes[one, 3]
+    ox, oy, ow, oh = boxes[other, 0], boxes[other, 1], boxes[other, 2], boxes[other, 3]
+    shared = max(min(x + w, ox + ow) - max(x, ox), 0.0) * max(min(y + h, oy + oh) - max(y, oy), 0.0)
+    return shared, w * h + ow * oh - shared
 
 
 @kernel
@@ -38,16 +34,14 @@ def _suppress(
     kept: np.ndarray,
     sums: np.ndarray,
 ) -> int:
-    count = 0
+    count, areas = 0, boxes[:, 2] * boxes[:, 3]
     for index in range(len(boxes)):
-        box, owner, votes = boxes[index], count, True
+        owner, votes = count, True
         for other in range(count):
-            better = boxes[kept[other]]
-            if shared := _shared(box, better):
-                share = union_share(box, better)
-                if share > union or shared > overlap * min(box[2] * box[3], better[2] * better[3]):
-                    owner, votes = other, share > vote
-                    break
+            shared, together = shared_and_union(boxes, index, kept[other])
+            if shared > min(overlap * min(areas[index], areas[kept[other]]), union * together):
+                owner, votes = other, shared > vote * together
+                break
         if owner == count:
             kept[count] = index
             count += 1

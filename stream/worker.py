@@ -1,6 +1,7 @@
 """What runs inside a child process: a source, or a stage."""
 
 import ctypes
+import gc
 import logging
 import os
 import shutil
@@ -91,7 +92,10 @@ def child_main(name: str, address: str, folder: str, work: Callable[[Link], None
 
 
 def run_stage(stage: Stage, ring: Ring, link: Link) -> None:
+    gc.disable()  # libraries make many objects as they load and free few; looking through them is a sixth of the wait
     function = stage.make()
+    gc.freeze()
+    gc.enable()
     link.send(Ready())
     while isinstance(frame := link.receive(), Frame):
         start = time.perf_counter()

@@ -30,7 +30,6 @@ class CellTable(NamedTuple):
     grids: np.ndarray  # n x 3: cell size, and the y and x by which its cells sit off the windows' lattice
     distances: np.ndarray  # n x 4, for each ten planes of W2: the two grids' first planes, and rows and columns apart
     places: np.ndarray  # values x 3: row, plane and column of each of a window's values; the last is the zero
-    pairs: np.ndarray  # features x 2: a feature is the first value less the second
     cells: list[tuple[Cell, ...]]  # the one or two that each value describes
     channels: np.ndarray  # of each value
 
@@ -67,9 +66,9 @@ def cell_table(features: Features) -> CellTable:
     step, values, cells = features.step, features.cell_values, window_cells(features)
     grids = sorted({(size, y % step, x % step) for size, y, x in cells})
     corner = {c: (c.y // step, values * grids.index((c.size, c.y % step, c.x % step)), c.x // step) for c in cells}
-    neighbours, zero_plane = neighbour_pairs(features, cells), values * len(grids)
+    zero_plane = values * len(grids)
     if features.contrast == "w2":
-        groups: list[tuple[Cell, ...]] = [tuple(sorted(pair)) for pair in neighbours]  # the distance is symmetric
+        groups: list[tuple[Cell, ...]] = [tuple(sorted(pair)) for pair in neighbour_pairs(features, cells)]
         kinds = [(corner[a][1], corner[b][1], *np.subtract(corner[b], corner[a])[::2]) for a, b in groups]
         distances, width = sorted(set(kinds)), CHANNELS
         starts = [
@@ -77,23 +76,28 @@ def cell_table(features: Features) -> CellTable:
             for group, kind in zip(groups, kinds, strict=True)
         ]
         zero_plane += CHANNELS * len(distances)
-        pairs = np.zeros((0, 2), int)
     else:
         groups, distances, width, starts = [(cell,) for cell in cells], [], values, list(corner.values())
-        first = {cell: values * index for index, cell in enumerate(cells)}
-        pairs = np.array([(first[a], first[b]) for a, b in neighbours], int).reshape(-1, 1, 2)
-        pairs = (pairs + np.arange(values)[:, None]).reshape(-1, 2)
     places = [(row, plane + value, column) for row, plane, column in starts for value in range(width)]
-    if features.own_values or features.contrast == "w2":
-        pairs = np.vstack([pairs, np.column_stack([np.arange(len(places)), np.full(len(places), len(places))])])
     return CellTable(
         grids=np.array(grids),
         distances=np.array(distances, np.int64).reshape(-1, 4),
         places=np.array([*places, (0, zero_plane, 0)], np.int16),
-        pairs=pairs.astype(np.int32),
         cells=[group for group in groups for _ in range(width)] + [()],
         channels=np.arange(len(places) + 1) % width % CHANNELS,
     )
+
+
+def feature_pairs(features: Features) -> np.ndarray:
+    """features x 2: a feature is the first of these window values less the second. Trees are chosen from them."""
+    pairs, values, zero = np.zeros((0, 2), int), features.cell_values, len(cell_table(features).places) - 1
+    if features.contrast == "difference":
+        first = {cell: values * index for index, cell in enumerate(window_cells(features))}
+        pairs = np.array([(first[a], first[b]) for a, b in neighbour_pairs(features, list(first))], int)
+        pairs = (pairs.reshape(-1, 1, 2) + np.arange(values)[:, None]).reshape(-1, 2)
+    if features.own_values or features.contrast == "w2":
+        pairs = np.vstack([pairs, np.column_stack([np.arange(zero), np.full(zero, zero)])])
+    return pairs.astype(np.int32)
 
 
 def planes_shape(features: Features, width: int, height: int) -> tuple[int, int, int]:

@@ -10,7 +10,7 @@ from ...stream.picture import Picture
 from ..contrast.steps import ContrastSteps
 from ..detections import Detections
 from ..jit import kernel
-from ..nms import suppress, union_share
+from ..nms import shared_and_union, suppress
 from ..octaves import Octaves
 from ..probability import sigmoid
 from ..scene.region import Region
@@ -28,17 +28,17 @@ _AT_ONCE = 8  # crops
 @kernel
 def _settle(batch: np.ndarray, is_likely: np.ndarray, boxes: np.ndarray, states: np.ndarray, fruitless: int) -> int:
     """Skips the further proposals for each new person. Returns how many in a row have now brought nobody new."""
-    is_new = is_likely.copy()
-    states[batch] = _EXAMINED
+    is_same = np.empty(len(boxes), np.bool_)
     for position, index in enumerate(batch):
-        same = [other for other in range(len(boxes)) if union_share(boxes[index], boxes[other]) > _SAME_UNION]
-        for other in same:
-            is_new[position] &= states[other] != _PERSON
-        fruitless = 0 if is_new[position] else fruitless + 1
-        if is_new[position]:
-            states[index] = _PERSON
-            for other in same:
-                states[other] = max(states[other], _SKIPPED)
+        is_new = is_likely[position]
+        for other in range(len(boxes) if is_new else 0):
+            shared, together = shared_and_union(boxes, index, other)
+            is_same[other] = shared > _SAME_UNION * together
+            is_new &= not (is_same[other] and states[other] == _PERSON)
+        for other in range(len(boxes) if is_new else 0):
+            if is_same[other] and states[other] == _WAITING:
+                states[other] = _SKIPPED
+        states[index], fruitless = (_PERSON, 0) if is_new else (_EXAMINED, fruitless + 1)
     return fruitless
 
 

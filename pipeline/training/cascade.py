@@ -11,7 +11,7 @@ import numpy as np
 
 from ...stream.errors import InputError
 from ..contrast.boosting import boost, stage_sums, with_rejection
-from ..contrast.cells import cell_table
+from ..contrast.cells import feature_pairs
 from ..contrast.channels import CellComputer
 from ..contrast.model import ContrastModel
 from ..contrast.trees import Trees
@@ -105,7 +105,7 @@ class CascadeTrainer:
         is_person = np.arange(values.shape[1]) < len(positives)
         if self.recipe.training.keep_first_round and not head:
             settings = msgspec.structs.replace(settings, shrinkage=_HEAD_SHRINKAGE)
-        pairs, on_tree = cell_table(self.recipe.features).pairs, workshop.task(f"{title}: boosting", count)
+        pairs, on_tree = feature_pairs(self.recipe.features), workshop.task(f"{title}: boosting", count)
         return boost(values, is_person, pairs, count, settings, workshop.random, workshop.pool, on_tree, head)
 
 

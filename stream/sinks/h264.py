@@ -40,12 +40,9 @@ class Encoder:
         self._size = (max(2, first.width & ~1), max(2, first.height & ~1))
         rate = Fraction(frame_rate or 30).limit_denominator(1001)
         # No B-frames: they add delay, and WebRTC and many RTSP clients cannot play them.
-        options = {
-            "preset": "ultrafast" if quick else "superfast",
-            "crf": "28" if quick else "23",
-            "bf": "0",
-            "forced-idr": "1",
-        }
+        options = {"preset": "ultrafast", "crf": "28" if quick else "24", "bf": "0", "forced-idr": "1"}
+        if not quick:  # these two give files as small as the next preset's, in half its time
+            options["x264-params"] = "cabac=1:deblock=1"
         self._stream = container.add_stream("libx264", rate, options | ({"tune": "zerolatency"} if live else {}))
         context = self._stream.codec_context
         context.width, context.height = self._size

@@ -14,8 +14,8 @@ from av.video.stream import VideoStream
 
 from ..errors import InputError
 from ..picture import MAX_SIDE, Picture, check_size
+from .colours import MATRICES, as_limited_bt601
 
-_BT601 = {2, 5, 6}  # AVColorSpace: unspecified (FFmpeg then takes BT.601), BT470BG, SMPTE170M
 _FULL_RANGE = 2  # AVCOL_RANGE_JPEG
 _MOST_STRETCH = 4  # of a pixel; a tag beyond that is taken as wrong
 FALLBACK_RATE = 25  # FFmpeg's own, for frames that carry no time
@@ -49,26 +49,27 @@ class Converter:
         self._reformatter = VideoReformatter()  # a frame's own would be set up anew each time
 
     def picture(self, frame: av.VideoFrame) -> Picture:
-        """The decoder's own planes where they are already our "yuv" layout, or else BGR."""
+        """Our "yuv" layout for 8-bit 4:2:0, which nearly all video is, or else BGR."""
         check_size(frame.width, frame.height, self._name)
         quarter_turns = round((frame.rotation or self._rotation) / 90) % 4
         if (
-            frame.format.name == "yuv420p"
-            and frame.colorspace in _BT601
-            and frame.color_range != _FULL_RANGE
-            and not (quarter_turns or frame.width % 2 or frame.height % 2)
+            frame.format.name in ("yuv420p", "yuvj420p")
+            and frame.colorspace in MATRICES
+            and not (frame.width | frame.height) % 2
         ):
             planes = [
                 np.frombuffer(memoryview(plane), np.uint8).reshape(-1, plane.line_size)[: plane.height, : plane.width]
                 for plane in frame.planes
             ]
+            is_full = frame.color_range == _FULL_RANGE or frame.format.name == "yuvj420p"
+            planes = as_limited_bt601(planes, frame.colorspace, is_full)
         else:
             planes = [self._reformatter.reformat(frame, format="bgr24", threads=1).to_ndarray()]
         if frame.interlaced_frame:
             planes = [_one_field(plane) for plane in planes]
         if quarter_turns:
             turn = (cv2.ROTATE_90_COUNTERCLOCKWISE, cv2.ROTATE_180, cv2.ROTATE_90_CLOCKWISE)[quarter_turns - 1]
-            planes = [cv2.rotate(planes[0], turn)]
+            planes = [cv2.rotate(plane, turn) for plane in planes]
         return Picture(tuple(planes), self._pixel_aspect ** (-1 if quarter_turns % 2 else 1))
 
 

@@ -5,7 +5,7 @@ import reference
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pedsight.pipeline.contrast.cascade import window_values
-from pedsight.pipeline.contrast.cells import cell_table, planes_shape
+from pedsight.pipeline.contrast.cells import cell_table, feature_pairs, planes_shape
 from pedsight.pipeline.contrast.channels import CellComputer, byte_scaling
 from pedsight.pipeline.contrast.settings import Features
 
@@ -97,9 +97,9 @@ def test_cell_sums_stay_exact_when_the_integrals_wrap_around():
 def test_the_dense_map_joins_each_two_neighbours_once_and_the_sparse_map_skips_centres():
     tiled = SMALL | {"cells": (4,), "overlap_cells": False, "own_values": False, "reach": 1, "spread_channels": 10}
     rows, columns = 6, 3
-    dense, sparse = (cell_table(Features(**tiled, neighbours=kind)) for kind in ("dense", "sparse"))
+    dense, sparse = (feature_pairs(Features(**tiled, neighbours=kind)) for kind in ("dense", "sparse"))
     touching = rows * (columns - 1) + (rows - 1) * columns + 2 * (rows - 1) * (columns - 1)
-    assert len({frozenset(pair) for pair in dense.pairs.tolist()}) == len(dense.pairs) == 20 * touching
-    assert {sparse.cells[first][0] for first, _ in sparse.pairs} == {(4, 4, 4), (4, 12, 4), (4, 20, 4)}
-    assert len(sparse.pairs) == 20 * (8 + 8 + 5)
-    assert (dense.pairs[:, 0] % 20 == dense.pairs[:, 1] % 20).all()
+    assert len({frozenset(pair) for pair in dense.tolist()}) == len(dense) == 20 * touching
+    assert {cell_table(Features(**tiled)).cells[first][0] for first, _ in sparse} == {(4, 4, 4), (4, 12, 4), (4, 20, 4)}
+    assert len(sparse) == 20 * (8 + 8 + 5)
+    assert (dense[:, 0] % 20 == dense[:, 1] % 20).all()

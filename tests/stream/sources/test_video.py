@@ -15,8 +15,8 @@ def bt709(stream):
     ("name", "encoding", "layout"),
     [
         ("plain.MP4", {}, "yuv"),
-        ("hd.mp4", {"prepare": bt709}, "bgr"),
-        ("full range.avi", {"codec": "mjpeg", "pixel_format": "yuvj420p"}, "bgr"),
+        ("hd.mp4", {"prepare": bt709}, "yuv"),
+        ("full range.avi", {"codec": "mjpeg", "pixel_format": "yuvj420p"}, "yuv"),
         ("deep.mkv", {"pixel_format": "yuv420p10le"}, "bgr"),
         ("late start.ts", {}, "yuv"),
     ],
