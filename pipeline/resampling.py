@@ -29,8 +29,12 @@ def resample(source: np.ndarray, left: float, top: float, zoom_x: float, zoom_y:
 
 def resize_padded(source: np.ndarray, width: int, height: int, pad: int, target: np.ndarray) -> None:
     """Fill `target` with `source` at that size, `pad` pixels from its top and left."""
-    zoom_x, zoom_y = source.shape[1] / width, source.shape[0] / height
-    resample(source, -pad * zoom_x, -pad * zoom_y, zoom_x, zoom_y, target)
+    below, right = target.shape[0] - height - pad, target.shape[1] - width - pad
+    if source.shape == (height, width) and min(below, right) >= 0:
+        cv2.copyMakeBorder(source, pad, below, pad, right, cv2.BORDER_REPLICATE, target)
+    else:
+        zoom_x, zoom_y = source.shape[1] / width, source.shape[0] / height
+        resample(source, -pad * zoom_x, -pad * zoom_y, zoom_x, zoom_y, target)
 
 
 @inline

@@ -125,7 +125,9 @@ def _cells_kernel(block: int, step: int, chroma_step: int, spreads: int, deviati
         luma: np.ndarray,
         chroma: np.ndarray,
         grids: np.ndarray,
-        scaling: np.ndarray,
+        shares: np.ndarray,
+        gains: np.ndarray,
+        greys: np.ndarray,
         surround: int,
         floor: float,
         blocks: np.ndarray,
@@ -183,26 +185,32 @@ def _cells_kernel(block: int, step: int, chroma_step: int, spreads: int, deviati
                     (first_row + margin) % ring,
                     (first_row + margin + size) % ring,
                 )
-                per_pixel, per_outer_pixel = np.float32(1 / grids[grid, 0] ** 2), np.float32(1 / (around * block) ** 2)
+                per_outer_pixel, plane = np.float32(1 / (around * block) ** 2), values * grid
                 for column in range(0, planes.shape[2], COLUMN_LANES):
                     x = _ORIGIN + grids[grid, 2] // block + column * stride
                     normaliser = one = splat(np.float32(1), COLUMN_LANES)
                     if margin:
                         outer = _cell_sums(integrals, (outer_top, below, x, x + around), MAGNITUDE, cell_lanes, stride)
                         normaliser = one / (outer * per_outer_pixel + floor)
-                    corners, plane = (top, bottom, x + margin, x + margin + size), values * grid
-                    for channel in range(CHANNELS):
-                        share = per_pixel * np.float32(chroma_step**2 if 0 < channel < COLOURS else 1)
-                        scale = one if channel < COLOURS else normaliser
+                    corners = (top, bottom, x + margin, x + margin + size)
+                    # Constant bounds and offsets let the compiler unroll these, and keep what they share in registers.
+                    for channel in range(COLOURS):
+                        mean = _cell_sums(integrals, corners, channel, cell_lanes, stride) * gains[grid, channel]
+                        store(planes, (row, plane + channel, column), _to_byte(mean, greys[channel]))
+                    mean = _cell_sums(integrals, corners, MAGNITUDE, cell_lanes, stride) * normaliser
+                    store(planes, (row, plane + MAGNITUDE, column), _to_byte(mean * gains[grid, MAGNITUDE], 128))
+                    gain = normaliser * gains[grid, MAGNITUDE + 1]
+                    for channel in range(MAGNITUDE + 1, CHANNELS):
+                        mean = _cell_sums(integrals, corners, channel, cell_lanes, stride) * gain
+                        store(planes, (row, plane + channel, column), _to_byte(mean, 128))
+                    for channel in range(spreads):
+                        share, scale = shares[grid, channel], one if channel < COLOURS else normaliser
                         mean = _cell_sums(integrals, corners, channel, cell_lanes, stride) * share
-                        as_byte = _to_byte(mean * scale * scaling[0, channel], np.int32(scaling[1, channel]))
-                        store(planes, (row, plane + channel, column), as_byte)
-                        if channel < spreads:
-                            square = _cell_sums(integrals, corners, CHANNELS + channel, cell_lanes, stride) * share
-                            variance = maximum(square - mean * mean, 0)
-                            spread = sqrt(variance) * scale if deviation else variance * scale * scale
-                            as_byte = _to_byte(spread * scaling[0, CHANNELS + channel], 128)
-                            store(planes, (row, plane + CHANNELS + channel, column), as_byte)
+                        square = _cell_sums(integrals, corners, CHANNELS + channel, cell_lanes, stride) * share
+                        variance = maximum(square - mean * mean, 0)
+                        spread = sqrt(variance) * scale if deviation else variance * scale * scale
+                        as_byte = _to_byte(spread * gains[grid, CHANNELS + channel], 128)
+                        store(planes, (row, plane + CHANNELS + channel, column), as_byte)
         for row in range(len(planes)):
             for column in range(0, planes.shape[2], COLUMN_LANES):
                 store(planes, (row, planes.shape[1] - 1, column), splat(np.int8(0), COLUMN_LANES))
@@ -241,6 +249,10 @@ class CellComputer:
         )
         self._table = cell_table(features)
         self._scaling = byte_scaling(features)
+        # For each grid and channel: what turns a cell's sum into its mean, and the gains from sums and from spreads.
+        pixels = self._table.grids[:, :1] ** 2 / ([1] + [features.chroma_step**2] * 2 + [1] * 7)
+        gains = self._scaling[0] / np.hstack([pixels, np.ones_like(pixels)])
+        self._factors = (1 / pixels).astype(np.float32), gains.astype(np.float32), self._scaling[1].astype(np.int32)
         self._block, self._surround, self._floor = features.block, features.surround, float(features.gradient_floor)
         self._ring = (max(features.cells) + 2 * features.surround) // features.block + 1
         self._buffers = Buffers()
@@ -267,7 +279,8 @@ class CellComputer:
         columns = max(inner_width, planes.shape[2] * features.step + 32) // self._block + _SPARE
         blocks = buffers.get("blocks", (features.cell_values, columns), np.int32)
         integrals = buffers.get("integrals", (self._ring, features.cell_values, columns), np.int32)
-        grids, scaling = self._table.grids, self._scaling
-        self._kernel(luma, chroma, grids, scaling, self._surround, self._floor, blocks, integrals, planes)
+        self._kernel(
+            luma, chroma, self._table.grids, *self._factors, self._surround, self._floor, blocks, integrals, planes
+        )
         if features.contrast == "w2":
-            _w2_distances(planes, self._table.distances, scaling)
+            _w2_distances(planes, self._table.distances, self._scaling)
