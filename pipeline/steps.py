@@ -54,10 +54,8 @@ class Steps(ABC):
 
     def reported(self, found: Detections, frame: Sized, threshold: float) -> Detections:
         """With probabilities for scores, and only those that were asked for."""
-        if self._calibration:
-            found = Detections(found.boxes, self._calibration.probabilities(found.scores), found.looks)
-        wanted = np.flatnonzero(found.scores >= threshold)
-        return found[wanted[self._region.holds(found.boxes[wanted], frame.height)] if self._region else wanted]
+        found = (self._calibration.applied(found) if self._calibration else found).at_least(threshold)
+        return found[self._region.holds(found.boxes, frame.height)] if self._region else found
 
     def detect(self, picture: Picture, threshold: float) -> Detections:
         return self.reported(self.uncalibrated(picture), picture, threshold)

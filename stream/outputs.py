@@ -25,9 +25,12 @@ def check_writable(path: Path, overwrite: bool) -> None:
             raise InputError(f"{path}: cannot be written: {error.strerror}") from None
 
 
+def is_among(path: Path, others: Iterable[Path]) -> bool:
+    return path.exists() and any(other.exists() and path.samefile(other) for other in others)
+
+
 def check_output(path: Path, overwrite: bool, inputs: Iterable[Path] = (), sources: Iterable[Source] = ()) -> None:
-    same_file = path.exists() and any(other.exists() and path.samefile(other) for other in inputs)
-    if same_file or any(source.reads(path) for source in sources):
+    if is_among(path, inputs) or any(source.reads(path) for source in sources):
         raise InputError(f"{path}: is an input, so it cannot be an output")
     check_writable(path, overwrite)
 

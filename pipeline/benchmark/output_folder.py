@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from ...stream.errors import InputError, PedsightError
-from ...stream.outputs import check_writable
+from ...stream.outputs import check_output, is_among
 from ..detections import Detections
 from . import plots, sheet
 from .dataset import Dataset
@@ -36,22 +36,18 @@ class OutputFolder:
         if len({path.name.casefold() for path in self.sheets.values()}) < len(self.sheets):
             raise InputError("two detectors' names give the same file name; rename one")
         paths = [self.results, self.precision_recall, *self.miss_rates.values(), *self.sheets.values()]
+        inputs = [*self.dataset.files(), *other_inputs]
         try:
-            self._check_apart_from([*self.dataset.files(), *other_inputs], paths)
+            if is_among(self.folder, {shot.path.parent for shot in self.dataset.shots if shot.frame is None}):
+                raise InputError(
+                    f"{self.folder}: holds the set's photos, and the plots would join them; choose another"
+                )
             self.folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             cause = "not a folder" if isinstance(error, FileExistsError) else error.strerror
             raise InputError(f"{self.folder}: cannot be written: {cause}") from None
         for path in paths:
-            check_writable(path, overwrite)
-
-    def _check_apart_from(self, inputs: Sequence[Path], outputs: Sequence[Path]) -> None:
-        photo_folders = {shot.path.parent for shot in self.dataset.shots if shot.frame is None}
-        if _is_among(self.folder, photo_folders):
-            raise InputError(f"{self.folder}: holds the set's photos, and the plots would join them; choose another")
-        for path in outputs:
-            if _is_among(path, inputs):
-                raise InputError(f"{path}: is also an input; choose another folder")
+            check_output(path, overwrite, inputs)
 
     def write(self, summary: str, scores: Mapping[str, Score], detections: Mapping[str, Sequence[Detections]]) -> None:
         try:
@@ -72,7 +68,3 @@ class OutputFolder:
 
 def _file_safe(name: str) -> str:
     return re.sub(r"[^\w.+-]", "_", name)[:60]
-
-
-def _is_among(path: Path, others: Iterable[Path]) -> bool:
-    return path.exists() and any(other.exists() and path.samefile(other) for other in others)

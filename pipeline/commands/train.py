@@ -35,7 +35,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="NAME=N",
-        help="count the people of the DATASET of this name N times, up to 100",
+        help="count the pictures of the DATASET of this name N times, up to 100",
     )
     options.add_output(parser, "FILE.npz", "the new model")
     options.add_model(parser, "the model to adapt")

@@ -27,7 +27,7 @@ class Voting(Section, frozen=True):
     votes: Literal["occurrences", "learned"] = "learned"
     aspect: Annotated[float, Meta(ge=0.1, le=2)] = 0.41  # of a box: width over height
     suppress_union: Share = 0.4  # intersection over union beyond which the weaker box goes
-    suppress_overlap: Share = 0.7  # or this share of the smaller one
+    suppress_overlap: Share = 0.85  # or this share of the smaller one
 
     @property
     def reach(self) -> tuple[int, int]:

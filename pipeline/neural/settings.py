@@ -16,8 +16,5 @@ class Verifier(Section, frozen=True):
     # Proposals are verified best first, until this many in a row bring nobody new. So their number follows the scene.
     patience: Annotated[int, Meta(ge=1, le=1000)] = 6
     cascade_weight: Share = 0.25  # of the cascade's log-odds, added to the network's
-    # Few pixels are weak evidence: a box loses this much in log-odds for each halving below `full_height`.
-    size_weight: Annotated[float, Meta(ge=0, le=10)] = 1
-    full_height: Annotated[float, Meta(gt=0)] = 100
     suppress_union: Share = 0.45  # intersection over union of corrected boxes, beyond which the weaker one goes
     suppress_overlap: Share = 0.9  # or this share of the smaller one

@@ -99,7 +99,6 @@ class VerifiedSteps(Steps):
             fruitless = _settle(batch, answers[batch, 0] > 0, boxes, states, fruitless)
         done = np.flatnonzero(states >= _EXAMINED)
         scores = answers[done, 0] + verifier.cascade_weight * (cascade.slope * proposals.scores[done] + cascade.bias)
-        scores += verifier.size_weight * np.log2(np.minimum(boxes[done, 3] / verifier.full_height, 1))
         return done, Detections(boxes[done], scores, looks[done])
 
     def merge(self, examined: Detections) -> Detections:

@@ -9,11 +9,12 @@ from ..benchmark.curves import curve
 from ..benchmark.matching import match
 from ..detections import Detections
 from ..model import Model
-from ..probability import Calibration, sigmoid
+from ..probability import Calibration, sigmoid, smallness
 from .scenes import Scene
 from .workshop import Workshop
 
 _LEAST_LABELLED = 0.7
+_PRIOR = np.array([0, 0, 4.0])  # keeps the effect of size near 0 until there is evidence for one
 
 
 def raw_detections(model: Model, scenes: Sequence[Scene]) -> list[Detections]:
@@ -29,17 +30,18 @@ def calibrate(model: Model, scenes: list[Scene], workshop: Workshop) -> tuple[Ca
     least = model.min_height
     labels = [scene.labels for scene in scenes]
     outcomes = np.concatenate([match(*pair, least) for pair in zip(labels, found, strict=True)])
-    scores = np.concatenate([detections.scores for detections in found])
-    result = curve(labels, found, least)
+    scores, heights = np.vstack([np.column_stack([one.scores, one.boxes[:, 3]]) for one in found])[outcomes >= 0].T
+    calibration = fit_sigmoid(scores, heights, outcomes[outcomes >= 0] == 1)
+    result = curve(labels, list(map(calibration.applied, found)), least)
     figures = {
         "pictures": len(scenes),
         "miss_rate": round(float(result.miss_rate), 2),
         "ap": round(float(result.ap), 2),
     }
-    return fit_sigmoid(scores[outcomes >= 0], outcomes[outcomes >= 0] == 1), figures
+    return calibration, figures
 
 
-def fit_sigmoid(scores: np.ndarray, is_hit: np.ndarray) -> Calibration:
+def fit_sigmoid(scores: np.ndarray, heights: np.ndarray, is_hit: np.ndarray) -> Calibration:
     """Logistic regression that allows for people whom the labels leave out.
 
     Such people look like false alarms with high scores, and would flatten a plain fit. So the chance of a hit is taken
@@ -47,16 +49,17 @@ def fit_sigmoid(scores: np.ndarray, is_hit: np.ndarray) -> Calibration:
     """
     if len(np.unique(scores)) < 2:
         return Calibration()
-    inputs = np.column_stack([(scores - scores.mean()) / scores.std(), np.ones(len(scores))])
-    hits, weights, labelled = is_hit.sum(), np.zeros(2), 1.0
+    inputs = np.column_stack([(scores - scores.mean()) / scores.std(), np.ones(len(scores)), -smallness(heights)])
+    hits, weights, labelled = is_hit.sum(), np.zeros(3), 1.0
     for iteration in range(500):
         predicted = sigmoid(inputs @ weights)
         unlabelled = predicted * (1 - labelled) / (1 - predicted * labelled + 1e-12)
         # Platt's targets, drawn in from 0 and 1, keep the fit finite on little data.
         targets = np.clip(np.where(is_hit, 1, unlabelled), 1 / (len(scores) - hits + 2), (hits + 1) / (hits + 2))
-        curvature = (inputs.T * predicted * (1 - predicted)) @ inputs + 1e-3 * np.eye(2)
-        weights += np.linalg.solve(curvature, inputs.T @ (targets - predicted))
+        curvature = (inputs.T * predicted * (1 - predicted)) @ inputs + np.diag(_PRIOR + 1e-3)
+        weights += np.linalg.solve(curvature, inputs.T @ (targets - predicted) - _PRIOR * weights)
         if iteration >= 20:  # the plain fit has settled
             labelled = np.clip(hits / max(hits + unlabelled[~is_hit].sum(), 1), _LEAST_LABELLED, 0.999)
     slope = max(weights[0], 0.1) / scores.std()  # rising, whatever the data, so that the order of scores is kept
-    return Calibration(slope=float(f"{slope:.5g}"), bias=float(f"{weights[1] - slope * scores.mean():.5g}"))
+    fitted = {"slope": slope, "bias": weights[1] - slope * scores.mean(), "doubt": weights[2]}
+    return Calibration(**{name: float(f"{value:.5g}") for name, value in fitted.items()})

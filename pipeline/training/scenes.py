@@ -29,7 +29,7 @@ class Scene:
     # Sets leave out people under some size. Smaller windows are not known to be empty, so they are no negatives.
     labelled_from: float
     held_back: bool
-    weight: int = 1  # of its people
+    weight: int = 1  # how many times it counts
 
     @property
     def bgr(self) -> np.ndarray:

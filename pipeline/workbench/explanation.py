@@ -69,7 +69,7 @@ def explain(model: ContrastModel, picture: Picture, asked: np.ndarray, threshold
     steps.channels(picture, flat)
     passed = steps.score(flat, picture)
     kept, merged = steps.merge(passed, picture)
-    probabilities = model.calibration.probabilities(merged.scores)
+    probabilities = model.calibration.probabilities(merged.scores, merged.boxes[:, 3])
 
     def values_of(windows: np.ndarray) -> np.ndarray:
         columns = [window_values(pyramid.levels[n].planes(flat), model.features, y, x) for n, y, x in windows[:, :3]]
@@ -85,7 +85,8 @@ def explain(model: ContrastModel, picture: Picture, asked: np.ndarray, threshold
     sums = stage_sums(values_of(near), model.trees)
     stages_passed = np.logical_and.accumulate(sums > model.trees.rejection[:, None]).sum(axis=0)
     best = np.lexsort((sums[-1], stages_passed))[-1]
-    evidence, probability = evidence_of(near[best]), float(model.calibration.probabilities(sums[-1, best]))
+    evidence = evidence_of(near[best])
+    probability = float(model.calibration.probabilities(sums[-1, best], evidence.box[3]))
     if (stage := stages_passed[best]) < len(sums):
         verdict = (
             f"The cascade dropped all {len(near)} matching windows, the last after tree {(stage + 1) * STAGE} of "

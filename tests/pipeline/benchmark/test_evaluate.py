@@ -86,7 +86,7 @@ def test_an_output_needs_overwrite_and_is_never_an_input(capsys):
     assert evaluate("yard --detections d.csv -o out") == 2
     assert "pass --overwrite" in capsys.readouterr().err
     assert evaluate("yard --detections out/results.json -o out --overwrite") == 2
-    assert "is also an input" in capsys.readouterr().err
+    assert "is an input" in capsys.readouterr().err
     assert kept.read_text() == "[]"
     assert evaluate("yard --detections d.csv -o out --overwrite") == 0
     assert json.loads(kept.read_text())["images"] == 2

@@ -109,9 +109,10 @@ def test_negatives_avoid_people_ignore_regions_unlabelled_sizes_and_likely_peopl
 def test_calibration_recovers_the_true_probabilities_though_some_people_have_no_label(labelled):
     random = np.random.default_rng(0)
     scores = random.uniform(-1500, 3500, 20_000)
-    truth = 1 / (1 + np.exp(-(0.004 * scores - 3)))
-    fitted = fit_sigmoid(scores, random.random(len(scores)) < labelled * truth)
-    assert np.abs(fitted.probabilities(scores) - truth).max() < 0.03
+    heights = random.uniform(40, 200, len(scores))
+    truth = 1 / (1 + np.exp(-(0.004 * scores - 3 + np.log2(np.minimum(heights / 100, 1)))))
+    fitted = fit_sigmoid(scores, heights, random.random(len(scores)) < labelled * truth)
+    assert np.abs(fitted.probabilities(scores, heights) - truth).max() < 0.04
 
 
 def test_adapting_to_an_empty_scene_halves_its_false_alarms_and_keeps_the_people(shared, tmp_path):
