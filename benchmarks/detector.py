@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from common import MEASURE_SETS, cpu_ms, footage, frames_of, judged_frames, machine, media_of, parser, table
+from common import MEASURE_SETS, cpu_ms, footage, frames_of, judged_frames, machine, parser, table
 from matplotlib.figure import Figure
 from pedsight.pipeline import Detections, Detector
 from pedsight.pipeline.presets import PRESETS, preset_file

@@ -1,5 +1,6 @@
 """Runs an ONNX graph on the CPU. onnxruntime took 0.6 of the time of OpenCV's dnn on our verifier."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +11,8 @@ _FATAL_ONLY = 4  # its errors reach us as exceptions, so it need not print them 
 
 def open_network(graph: bytes | Path, what: object, threads: int = 1) -> Any:
     """An InferenceSession."""
+    # Its wheels report to Microsoft unless this is set before they load (its Privacy.md).
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime
 
     options = onnxruntime.SessionOptions()

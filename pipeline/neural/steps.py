@@ -53,12 +53,10 @@ class VerifiedSteps(Steps):
 
     @cached_property
     def _network(self) -> Any:
-        network, verifier = (
-            open_network(self._model.network, "the model's verifier", self._threads),
-            self._model.verifier,
-        )
+        verifier = self._model.verifier
+        network = open_network(self._model.network, "the model's verifier", self._threads)
         shapes = [one.shape[1:] for one in (*network.get_inputs(), *network.get_outputs())]
-        if len(shapes) != 3 or shapes[:2] != [[3, verifier.crop_height, verifier.crop_width], [OUTPUTS]]:
+        if shapes != [[3, verifier.crop_height, verifier.crop_width], [OUTPUTS], [len(self._model.memory.correction)]]:
             raise InputError("the model's verifier does not fit its settings")
         return network
 
@@ -87,9 +85,9 @@ class VerifiedSteps(Steps):
 
     def examine(self, octaves: Octaves, pixel_aspect: float, proposals: Detections) -> tuple[np.ndarray, Detections]:
         """The indices of the proposals that the scene called for, and the network's scores and boxes for them."""
-        verifier, cascade = self._model.verifier, self._model.cascade.calibration
+        verifier, memory, cascade = self._model.verifier, self._model.memory, self._model.cascade.calibration
         boxes, answers = proposals.boxes.copy(), np.zeros((len(proposals), OUTPUTS))
-        looks = np.zeros((len(proposals), self._network.get_outputs()[1].shape[1]), np.float32)
+        looks = np.zeros((len(proposals), len(memory.correction)), np.float32)
         states, fruitless = np.full(len(proposals), _WAITING), 0
         while fruitless < verifier.patience and len(batch := np.flatnonzero(states == _WAITING)[:_AT_ONCE]):
             crops = self._buffers.get("crops", (len(batch), 3, verifier.crop_height, verifier.crop_width))
@@ -99,6 +97,7 @@ class VerifiedSteps(Steps):
             fruitless = _settle(batch, answers[batch, 0] > 0, boxes, states, fruitless)
         done = np.flatnonzero(states >= _EXAMINED)
         scores = answers[done, 0] + verifier.cascade_weight * (cascade.slope * proposals.scores[done] + cascade.bias)
+        scores += ((looks[done] - memory.people_mean) * memory.correction).sum(axis=1)
         return done, Detections(boxes[done], scores, looks[done])
 
     def merge(self, examined: Detections) -> Detections:

@@ -14,6 +14,7 @@ from .cascade import CascadeTrainer
 from .hough import HoughTrainer
 from .recipe import Recipe
 from .scenes import Scene, chosen_pictures, load_scenes
+from .verifier_adaptation import adapted_verifier
 from .workshop import Workshop
 
 
@@ -40,10 +41,11 @@ class Trainer:
         return VerifierTrainer(self._recipe, self._workshop).train(cascade, scenes)
 
     def adapt(self, model: Model, scenes: list[Scene]) -> ContrastModel | VerifiedModel:
-        """The same model, taught that nothing in these scenes is a person. A verifier stays as it is."""
+        """The same model, taught that nothing in these scenes is a person."""
         cascade = CascadeTrainer(self._recipe, self._workshop).adapt(cascade_of(model, "the model"), scenes)
         if not isinstance(model, VerifiedModel):
             return cascade
-        return replace(
-            model, cascade=cascade, card=model.card | {"adapted_on_windows": cascade.card["adapted_on_windows"]}
+        card = model.card | {"adapted_on_windows": cascade.card["adapted_on_windows"]}
+        return adapted_verifier(
+            replace(model, cascade=cascade, card=card), scenes, self._recipe.training, self._workshop
         )

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from ..contrast.model import ContrastModel
-from ..neural.model import VerifiedModel
+from ..neural.model import Memory, VerifiedModel
 from ..probability import sigmoid
 from .calibration import calibrate
 from .network import Network, Optimiser, exported
@@ -19,6 +19,7 @@ from .proposals import MARGIN, Proposer, Samples
 from .recipe import Recipe
 from .samples import Person, usable_people
 from .scenes import Scene
+from .verifier_adaptation import with_memory
 from .views import make_view, view_around
 from .workshop import Workshop
 
@@ -61,8 +62,9 @@ class VerifierTrainer:
             title = f"Verifier, round {number + 1} of {teaching.rounds}"
             self._gather(cascade, fitted, people, number > 0, title)
             self._learn(number, title)
-        model = VerifiedModel(cascade, self._verifier, exported(self.network, self._shape))
-        calibration, figures = calibrate(model, [scene for scene in scenes if scene.held_back], self._workshop)
+        held_back, network = [scene for scene in scenes if scene.held_back], exported(self.network, self._shape)
+        model = with_memory(VerifiedModel(cascade, self._verifier, network, Memory.blank(teaching.looks)), held_back)
+        calibration, figures = calibrate(model, held_back, self._workshop)
         card = {"teaching": msgspec.to_builtins(teaching), "people": len(people), "held_back": figures}
         return replace(model, calibration=calibration, card=card)
 

@@ -1,3 +1,4 @@
+import os
 from dataclasses import replace
 
 import cv2
@@ -16,7 +17,7 @@ from pedsight.pipeline.presets import preset_file
 from pedsight.stream.errors import InputError
 from pedsight.stream.picture import Picture
 from pedsight.stream.sources.files import open_path
-from support import street
+from support import pedsight, street
 
 MODEL = load_model("accurate")
 
@@ -78,6 +79,16 @@ def test_an_empty_highway_has_at_most_one_false_box_in_50_frames(shared):
         len(detector.detect(one.picture)) for one in open_path(shared / "data/clips/empty-highway.mp4").captures()
     ]
     assert sum(counts) <= len(counts) / 50
+
+
+def test_onnxruntimes_telemetry_is_off_so_it_stores_no_device_identifier(tmp_path):
+    cv2.imwrite(photo := str(tmp_path / "street.png"), street())
+    unset = ("ORT_DISABLE_TELEMETRY", "XDG_CACHE_HOME", "CI")
+    environment = {name: value for name, value in os.environ.items() if name not in unset} | {"HOME": str(tmp_path)}
+    assert (
+        pedsight("detect", photo, "-o", tmp_path / "out.csv", "--preset", "accurate", env=environment).returncode == 0
+    )
+    assert not list(tmp_path.rglob(".onnxruntime"))
 
 
 def test_the_shipped_file_is_small_and_names_no_computer():

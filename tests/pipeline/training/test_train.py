@@ -1,5 +1,7 @@
 """Training on made-up pictures, in which a person is a dark post under a bright disc."""
 
+from importlib.util import find_spec
+
 import cv2
 import numpy as np
 import pytest
@@ -9,7 +11,7 @@ from pedsight.pipeline.cli import main
 from pedsight.pipeline.training.calibration import fit_sigmoid
 from pedsight.pipeline.training.views import View
 from pedsight.stream.sources.files import open_path
-from support import refusal, street, write_video
+from support import refusal, require, street, write_video
 
 QUICK = "[training]\npositives = 400\nnegatives = 1500\nviews = 60\nrounds = [8, 32]\n"
 QUICK += "[boosting]\nfeatures_per_tree = 64\n"
@@ -59,6 +61,7 @@ def train(folder, name, *more, config="quick.toml"):
     ],
 )
 def test_a_trained_model_finds_what_it_was_shown_in_new_pictures(folder, preset, changes):
+    require(preset != "accurate" or find_spec("torch"), "needs torch: pip install -e '.[train]'")
     (folder / "changed.toml").write_text(f"{QUICK}{changes}")
     detector = Detector.load(train(folder, "model.npz", "--preset", preset, "--overwrite", config="changed.toml"))
     random, hits, boxes = np.random.default_rng(1), 0, 0
@@ -115,27 +118,14 @@ def test_calibration_recovers_the_true_probabilities_though_some_people_have_no_
     assert np.abs(fitted.probabilities(scores, heights) - truth).max() < 0.04
 
 
-def test_adapting_to_an_empty_scene_halves_its_false_alarms_and_keeps_the_people(shared, tmp_path):
+@pytest.mark.parametrize("preset", ["fast", "accurate"])
+def test_adapting_to_an_empty_scene_halves_its_false_alarms_and_keeps_the_people(preset, shared, tmp_path):
     frames = [capture.picture.bgr() for capture in open_path(shared / "data/clips/empty-highway.mp4").captures()]
     (tmp_path / "quick.toml").write_text("[training]\nviews = 300")
-    first_half = write_video(tmp_path / "empty.mp4", frames[:110])
-    assert (
-        main(
-            [
-                "train",
-                "--preset=fast",
-                "--negatives",
-                str(first_half),
-                "--config",
-                str(tmp_path / "quick.toml"),
-                "-o",
-                str(tmp_path / "m.npz"),
-            ]
-        )
-        == 0
-    )
-    before, after = (Detector.load(model, threshold=0) for model in ("fast", tmp_path / "m.npz"))
-    alarms = [sum(len(detector.detect(frame)) for frame in frames[110:]) for detector in (before, after)]
-    assert alarms[0] >= 10
-    assert alarms[1] <= alarms[0] / 2
+    first_half, adapted = write_video(tmp_path / "empty.mp4", frames[:110]), tmp_path / "m.npz"
+    options = ("--preset", preset, "--negatives", first_half, "--config", tmp_path / "quick.toml", "-o", adapted)
+    assert main(["train", *map(str, options)]) == 0
+    before, after = (Detector.load(model, threshold=0) for model in (preset, adapted))
+    scores = [np.concatenate([detector.detect(frame).scores for frame in frames[110:]]) for detector in (before, after)]
+    assert (scores[1] >= np.sort(scores[0])[-30]).sum() <= 15
     assert (after.detect(street()).scores > 0.5).sum() >= (before.detect(street()).scores > 0.8).sum() > 0
