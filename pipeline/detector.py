@@ -38,7 +38,7 @@ class Detector:
         """Load a preset by name, a model file, or a YOLO detector's ONNX file.
 
         `min_height` is the smallest person searched for, in pixels; by default the model's own. `threshold` is the
-        least probability reported. `threads` is the most that one frame uses; it also sets OpenCV's count for the process.
+        least probability reported. `threads` is the most that one frame uses; it also sets OpenCV's count.
         `region`, a `Scene`'s, limits the search to where people can stand.
         """
         if threads < 1:

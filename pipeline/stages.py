@@ -55,9 +55,8 @@ class _Detection:
     def verify(self, frame: Frame, ring: Ring) -> None:
         if "verify" in self._models[frame.source].stages:  # another camera's model may be the one that needs it
             rows = np.frombuffer(frame.data, (np.float64, 5))
-            self._report(
-                frame, self._steps[frame.source].verify(ring.picture(frame), Detections(rows[:, :4], rows[:, 4]))
-            )
+            proposals = Detections(rows[:, :4], rows[:, 4])
+            self._report(frame, self._steps[frame.source].verify(ring.picture(frame), proposals))
 
     def detect(self, frame: Frame, ring: Ring) -> None:
         self._report(frame, self._steps[frame.source].uncalibrated(ring.picture(frame)))
@@ -69,9 +68,8 @@ class _Detection:
             side = min(MAX_SIDE, math.ceil(model.min_height))
             for step in (name, "verify") if name == "detect" else (name,):
                 proposal = np.array([0.0, 0, side / 2, side, 0]).tobytes() if step == "verify" else b""
-                getattr(self, step)(
-                    Frame(source, 0, 0, width=side // 2, height=side, slot=0, scratch=1, data=proposal), ring
-                )
+                blank = Frame(source, 0, 0, width=side // 2, height=side, slot=0, scratch=1, data=proposal)
+                getattr(self, step)(blank, ring)
         ring.close()
 
 

@@ -7,7 +7,7 @@ from . import options
 
 
 def add_arguments(parser: ArgumentParser) -> None:
-    options.add_model(parser)
+    options.add_model(parser, "made by `pedsight train`")
     options.add_figure(parser)
 
 

@@ -9,12 +9,12 @@ from ..presets import DEFAULT_PRESET, DEFAULT_THRESHOLD, PRESETS
 if TYPE_CHECKING:
     from ..choice import Choice
 
+_ANY_MODEL = "made by `pedsight train`, or a YOLOX or YOLOv8/11 .onnx file"
 
-def add_model(
-    parser: ArgumentParser, meaning: str = "made by `pedsight train`, or a YOLOX or YOLOv8/11 .onnx file"
-) -> None:
+
+def add_model(parser: ArgumentParser, meaning: str = _ANY_MODEL, default: str = DEFAULT_PRESET) -> None:
     which = parser.add_mutually_exclusive_group()
-    which.add_argument("--preset", metavar="NAME", help=f"{', '.join(PRESETS)} (default: {DEFAULT_PRESET})")
+    which.add_argument("--preset", metavar="NAME", help=f"{', '.join(PRESETS)} (default: {default})")
     which.add_argument("--model", metavar="FILE", help=meaning)
 
 

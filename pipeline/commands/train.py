@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from ..contrast.model import ContrastModel
     from ..training.recipe import Recipe
 
+_TRAINED_BY_DEFAULT = "fast"  # it takes minutes, and needs no extra
 _ADAPTING = {"views": 800, "negatives": 8000, "augment": 0.3, "frame_step": 2, "turned_views": 0}
 
 
@@ -38,7 +39,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="count the pictures of the DATASET of this name N times, up to 100",
     )
     options.add_output(parser, "FILE.npz", "the new model")
-    options.add_model(parser, "the model to adapt")
+    options.add_model(parser, "the model to adapt", f"{_TRAINED_BY_DEFAULT} to train, {DEFAULT_PRESET} to adapt")
     parser.add_argument("--config", type=Path, metavar="FILE.toml", help="changes to the preset's recipe")
     parser.add_argument("--seed", type=int, metavar="N", help="the same seed and data give the same model (default: 0)")
     parser.add_argument("--threads", type=int, default=default_workers(), metavar="N", help="default: one a core")
@@ -51,7 +52,11 @@ def _recipe(args: Namespace, adapted: "ContrastModel | None") -> "Recipe":
     from ..settings import checked, read_toml
     from ..training.recipe import Recipe
 
-    table = {"training": dict(_ADAPTING)} if adapted else read_toml(preset_file(args.preset or DEFAULT_PRESET, ".toml"))
+    table = (
+        {"training": dict(_ADAPTING)}
+        if adapted
+        else read_toml(preset_file(args.preset or _TRAINED_BY_DEFAULT, ".toml"))
+    )
     for section, values in (read_toml(args.config) if args.config else {}).items():
         if adapted and section not in ("training", "version"):
             raise InputError(f"{args.config}: adapting keeps the model's settings, so only [training] can be given")

@@ -1,8 +1,8 @@
 """Which cells a window holds, where their values lie, and which pairs of them are contrasted (paper, section III).
 
 A level's values are int8 planes laid out as [row, plane, column], a row and a column for each window step, so that
-one cell of neighbouring windows is one vector. Each grid of cells has planes for the means of the ten channels, then for
-their spreads. The last plane is all zero, which makes a cell's own value a contrast like any other. The W2 distance
+one cell of neighbouring windows is one vector. Each grid of cells has planes for the means of the ten channels, then
+any spreads. The last plane is all zero, which makes a cell's own value a contrast like any other. The W2 distance
 is no difference of two values, so it gets planes of its own before the last, which the trees read in the same way.
 """
 

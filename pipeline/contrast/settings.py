@@ -23,7 +23,7 @@ class Features(Section, frozen=True):
     smooth: bool = False  # a binomial filter of radius 1 before the channels
     gradient_floor: Annotated[float, Meta(ge=0, le=255)] = 12  # divide gradients by their local mean + this; 0: don't
     spread: Literal["deviation", "variance"] = "deviation"
-    spread_channels: Literal[0, 4, 10] = 0  # those that have one: none, the colours and the magnitude, or all
+    spread_channels: Literal[0, 4, 10] = 10  # those that have one: none, the colours and the magnitude, or all
     neighbours: Literal["dense", "sparse", "none"] = "dense"
     reach: Annotated[int, Meta(ge=1, le=8)] = 3  # in cells: how far away a neighbour may be
     contrast: Literal["difference", "w2"] = "difference"  # the paper's gradient matrix, or its Wasserstein distance

@@ -73,16 +73,10 @@ def gradients(
     # With Z = B - x and A = Z Z' + lambda I, the code is l = u / sum(u) for A u = 1. So a gradient g by the code
     # is -(a l' + l a') Z by the neighbours B, where A a = g - g . l.
     moved = by_code.any(axis=2)
-    words, code, pull = (
-        codes.words[moved],
-        codes.weights[moved][:, :, None],
-        by_code[moved][:, :, None].astype(np.float32),
-    )
-    patches, words_by_length = grid.descriptors[moved].astype(np.float32) / ONE, codebook.astype(np.float32)
-    offsets = words_by_length[words] - patches[:, None]
-    system = offsets @ offsets.transpose(0, 2, 1) + np.float32(voting.locality) * np.eye(
-        voting.neighbours, dtype=np.float32
-    )
+    words, code, pull = codes.words[moved], codes.weights[moved, :, None], by_code[moved, :, None].astype(np.float32)
+    offsets = codebook.astype(np.float32)[words] - grid.descriptors[moved, None].astype(np.float32) / ONE
+    ridge = voting.locality * np.eye(voting.neighbours, dtype=np.float32)
+    system = offsets @ offsets.transpose(0, 2, 1) + ridge
     both = np.concatenate([np.linalg.solve(system, pull - (pull * code).sum(axis=1, keepdims=True)), code], axis=2)
     spread = np.zeros((len(codebook), len(words), 2), np.float32)
     spread[words, np.arange(len(words))[:, None]] = both[:, :, ::-1]
@@ -112,10 +106,8 @@ def learn_jointly(
     random: np.random.Generator,
     on_grid: Callable[[], None],
 ) -> tuple[np.ndarray, Crf]:
-    crf, (for_unary, for_pairwise, for_codebook) = (
-        Crf(np.zeros(len(codebook), np.float32), 0),
-        (_Adam() for _ in range(3)),
-    )
+    crf = Crf(np.zeros(len(codebook), np.float32), 0)
+    for_unary, for_pairwise, for_codebook = _Adam(), _Adam(), _Adam()
     for number in range(passes):
         pace = 1 - number / passes
         for index in random.permutation(len(grids)):
@@ -123,13 +115,11 @@ def learn_jointly(
             codes = Coder(codebook, voting.neighbours, voting.locality).encode(grid.descriptors)
             bonds = similarities(codes, len(codebook), voting.theta)
             rival = most_violated(grid, codes, crf, bonds)
-            # The first pass leaves the codebook alone: it is steered by the CRF's weights, which mean nothing yet.
             by_unary, by_pairwise, by_codebook = gradients(grid, codes, codebook, crf, bonds, rival, voting)
             unary = crf.unary - pace * _CRF_RATE * for_unary.step(by_unary + _GAMMA * rival.size * crf.unary)
-            crf = Crf(
-                unary.astype(np.float32),
-                max(0.0, crf.pairwise - pace * _BOND_RATE * float(for_pairwise.step(by_pairwise))),
-            )
+            pairwise = crf.pairwise - pace * _BOND_RATE * float(for_pairwise.step(by_pairwise))
+            crf = Crf(unary.astype(np.float32), max(0.0, pairwise))
+            # The first pass leaves the codebook alone: it is steered by the CRF's weights, which mean nothing yet.
             if learn_codebook and number:
                 codebook = codebook - pace * _CODEBOOK_RATE * for_codebook.step(by_codebook)
                 codebook /= np.maximum(np.linalg.norm(codebook, axis=1, keepdims=True), 1)  # equation 10

@@ -35,7 +35,7 @@ def _bonds(listeners: np.ndarray, speakers: np.ndarray) -> np.ndarray:
 
 
 def marginals(scores: np.ndarray, looks: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """New probabilities for the first nodes. `looks` has length 1, and goes on with nodes whose marginals are `known`."""
+    """New probabilities. `looks` are unit vectors: of these nodes, then of those whose marginals are `known`."""
     count, sure = len(scores), np.clip(scores, 1e-300, 1 - 1e-16)
     unary, beliefs = np.log(sure) - np.log1p(-sure), np.concatenate([scores, known])
     speakers = np.arange(0, len(looks), math.ceil(len(looks) / MOST_SPEAKERS) or 1)

@@ -53,8 +53,8 @@ class YoloModel(Model):
     def searching_from(self, min_height: float) -> Self:
         if self.size:
             raise InputError(
-                f"{self.path}: its input is fixed at {self.size[1]}x{self.size[0]}, so min-height cannot change what it "
-                "finds; leave that out, or export the model with a dynamic size"
+                f"{self.path}: its input is fixed at {self.size[1]}x{self.size[0]}, so min-height cannot change what "
+                "it finds; leave that out, or export the model with a dynamic size"
             )
         return replace(self, least=checked_height(min_height, PERSON_HEIGHT))
 

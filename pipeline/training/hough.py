@@ -103,9 +103,8 @@ class HoughTrainer:
         is_unknown = intersections(middles, np.vstack([with_aspect(view.people, 0.45), view.ignored])).any(axis=1)
         # The two classes weigh alike, or calling everything background would be nearly right.
         stakes = np.where(is_person, 1, ~is_unknown * min(1, is_person.sum() / max(1, (~is_unknown).sum())))
-        return Labelled(
-            descriptors, np.reshape(is_person, descriptors.shape[:2]), stakes.reshape(descriptors.shape[:2])
-        )
+        shape = descriptors.shape[:2]
+        return Labelled(descriptors, np.reshape(is_person, shape), stakes.reshape(shape))
 
     def _framed(self, person: Person, context: int, random: np.random.Generator) -> tuple[np.ndarray, tuple[int, int]]:
         """The luma around a person, and the size at which it holds their voters and `context` more."""
@@ -119,9 +118,8 @@ class HoughTrainer:
             steps, inner, windows = model.steps(), np.s_[_CONTEXT:-_CONTEXT, _CONTEXT:-_CONTEXT], []
             for person in batch:
                 codes = steps.encode(*self._framed(person, _CONTEXT, random), 0)
-                windows.append(
-                    Window.of(codes.words[inner], vote_weights(codes, steps.voters(codes), model.voting)[inner])
-                )
+                weights = vote_weights(codes, steps.voters(codes), model.voting)
+                windows.append(Window.of(codes.words[inner], weights[inner]))
             return windows
 
         return list(self._workshop.in_batches(cut, self._drawn_people(scenes, count, what), f"Cutting out {what}"))

@@ -57,7 +57,7 @@ class Network(nn.Module):
 
 
 class Optimiser:
-    """Muon (Jordan and others, 2024) for the inner weights, which learns in about half the steps; AdamW for the rest."""
+    """Muon (Jordan and others, 2024) for the inner weights, and AdamW for the rest."""
 
     def __init__(self, network: Network, teaching: Teaching) -> None:
         matrices = [one for one in network.parameters() if one.ndim > 1][:-1]

@@ -1,4 +1,4 @@
-"""Everything that decides what training makes. The defaults are the preset `fast`; docs/train.md explains them."""
+"""Everything that decides what training makes. docs/train.md explains the settings."""
 
 from typing import Annotated, Literal
 

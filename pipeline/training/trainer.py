@@ -21,7 +21,7 @@ from .workshop import Workshop
 class Trainer:
     def __init__(self, recipe: Recipe, task: Task, threads: int) -> None:
         for module in ("torch", "onnxscript") if recipe.verifier else ():
-            require(module, "training a verifier (--preset fast needs none)", "train")
+            require(module, "training a verifier", "train")
         self._recipe, self._workshop = recipe, Workshop(recipe.training.seed, task, threads)
 
     def load(self, datasets: Sequence[Dataset], weights: Mapping[str, int]) -> list[Scene]:
@@ -46,6 +46,5 @@ class Trainer:
         if not isinstance(model, VerifiedModel):
             return cascade
         card = model.card | {"adapted_on_windows": cascade.card["adapted_on_windows"]}
-        return adapted_verifier(
-            replace(model, cascade=cascade, card=card), scenes, self._recipe.training, self._workshop
-        )
+        with_new_cascade = replace(model, cascade=cascade, card=card)
+        return adapted_verifier(with_new_cascade, scenes, self._recipe.training, self._workshop)

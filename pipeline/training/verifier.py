@@ -35,6 +35,7 @@ class _Pool:
     def __init__(self, capacity: int, shape: Sequence[int]) -> None:
         self.crops, self.targets = np.zeros((capacity, *shape), np.uint8), np.zeros((capacity, 3), np.float32)
         self.urgency = np.zeros(capacity)
+        self._free: list[int] = []  # the next to be overwritten is last
 
     def make_room(self, random: np.random.Generator) -> None:
         self._free = list(np.argsort(-self.urgency * random.random(len(self.urgency)), kind="stable"))
@@ -118,9 +119,8 @@ class VerifierTrainer:
         torch.set_num_threads(self._workshop.threads)
         self.network.train()
         for first in range(0, steps, 50):
-            batches = random.choice(
-                len(pool.urgency), (min(50, steps - first), _BATCH), p=pool.urgency / pool.urgency.sum()
-            )
+            chances = pool.urgency / pool.urgency.sum()
+            batches = random.choice(len(chances), (min(50, steps - first), _BATCH), p=chances)
             for step, chosen in enumerate(batches, number * steps + first + 1):
                 crops, targets = _varied(pool.crops[chosen], pool.targets[chosen], self._verifier.person_height, random)
                 loss, errors = _loss(self.network(torch.from_numpy(crops))[0], torch.from_numpy(targets))
@@ -157,8 +157,7 @@ def _loss(answers: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
         shared = ((heights + true_heights) / 2 - apart).minimum(heights.minimum(true_heights)).clamp(0).prod(dim=1)
         union = (heights**2 + true_heights**2)[:, 0] - shared
         truth = is_near * ((shared / union - 0.4) / 0.25).clamp(0, 1)
-    misplaced = functional.smooth_l1_loss(answers[:, 1:], wanted, reduction="none", beta=0.02) @ torch.tensor(
-        [2.0, 1, 1]
-    )
+    errors = functional.smooth_l1_loss(answers[:, 1:], wanted, reduction="none", beta=0.02)
+    misplaced = errors @ torch.tensor([2.0, 1, 1])  # a box is narrow, so a slip across costs more
     loss = functional.binary_cross_entropy_with_logits(answers[:, 0], truth) + 2.5 * (misplaced * is_near).mean()
     return loss, (answers[:, 0].detach().sigmoid() - truth).abs()

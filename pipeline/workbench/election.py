@@ -9,7 +9,7 @@ from ..boxes import overlaps, with_aspect
 from ..hough.model import HoughModel
 from ..hough.settings import PATCH
 from ..hough.vote_learning import Window
-from .verdicts import MATCH, best_match, judged, not_searched, written
+from .verdicts import MATCH, best_match, judged, not_searched, overlapping_most
 
 Extent = tuple[float, float, float, float]  # left, right, bottom and top in the frame
 
@@ -70,6 +70,6 @@ def explain_votes(model: HoughModel, picture: Picture, asked: np.ndarray, thresh
     if total <= model.floor:
         verdict = f"Its best centre got {total:.2f} in votes, and a candidate needs more than {model.floor:.2f}."
         return Election("rejected", verdict, count)
-    rival = np.argmax(overlaps(found.boxes, cell_box[None]))
-    verdict = f"It got enough votes, but a stronger maximum won: {written(found.boxes[rival])}, with {found.scores[rival]:.3f}."
+    _, rival = overlapping_most(found, cell_box[None])
+    verdict = f"It got enough votes, but a stronger maximum won: {rival}."
     return Election("suppressed", verdict, count)

@@ -13,7 +13,7 @@ from ..contrast.steps import ContrastSteps
 from ..contrast.trees import STAGE
 from ..neural.model import VerifiedModel
 from ..octaves import Octaves
-from .verdicts import MATCH, best_match, judged, not_searched, written
+from .verdicts import MATCH, best_match, judged, not_searched, overlapping_most, written
 from .weights import node_values
 
 
@@ -122,6 +122,5 @@ def explain_verified(model: VerifiedModel, picture: Picture, asked: np.ndarray, 
         )
         return replace(proposed, outcome="not verified", verdict=verdict)
     moved = examined.boxes[done == rank] if rank in done else proposals.boxes[rank : rank + 1]
-    rival = np.argmax(overlaps(found.boxes, moved))
-    verdict = f"The verifier moved or merged it into the box at {written(found.boxes[rival])}, which has {found.scores[rival]:.3f}."
-    return Explanation("suppressed", verdict, proposed.evidence, found.boxes[rival])
+    rival, named = overlapping_most(found, moved)
+    return Explanation("suppressed", f"The verifier moved or merged it into {named}.", proposed.evidence, rival)

@@ -29,3 +29,9 @@ def not_searched(height: float, min_height: float) -> tuple[str, str]:
 
 def written(box: np.ndarray) -> str:
     return ",".join(f"{side:.0f}" for side in box)
+
+
+def overlapping_most(found: Detections, box: np.ndarray) -> tuple[np.ndarray, str]:
+    """That detection's box, and words for it."""
+    index = np.argmax(overlaps(found.boxes, box))
+    return found.boxes[index], f"the box at {written(found.boxes[index])}, which has {found.scores[index]:.3f}"

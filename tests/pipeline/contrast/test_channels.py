@@ -11,11 +11,11 @@ from pedsight.pipeline.contrast.settings import Features
 
 SMALL = {"person_height": 20, "window_height": 24, "window_width": 12}
 PAPER = SMALL | {"step": 2, "cells": (3, 4, 6), "overlap_cells": False, "colour": "luv", "smooth": True}
-PAPER |= {"gradient_floor": 0, "own_values": False, "reach": 1, "spread_channels": 10}
+PAPER |= {"gradient_floor": 0, "own_values": False, "reach": 1}
 FEATURES = {
-    "fast": Features(**SMALL),
+    "fast": Features(**SMALL, spread_channels=0),
     "some spreads": Features(**SMALL, spread_channels=4),
-    "all spreads, blocks of 2": Features(**SMALL, spread_channels=10, cells=(4, 6)),
+    "all spreads, blocks of 2": Features(**SMALL, cells=(4, 6)),
     "paper": Features(**PAPER, spread="variance"),
     "w2": Features(**PAPER, contrast="w2"),
     "sparse w2": Features(**PAPER, contrast="w2", neighbours="sparse"),
@@ -95,7 +95,7 @@ def test_cell_sums_stay_exact_when_the_integrals_wrap_around():
 
 
 def test_the_dense_map_joins_each_two_neighbours_once_and_the_sparse_map_skips_centres():
-    tiled = SMALL | {"cells": (4,), "overlap_cells": False, "own_values": False, "reach": 1, "spread_channels": 10}
+    tiled = SMALL | {"cells": (4,), "overlap_cells": False, "own_values": False, "reach": 1}
     rows, columns = 6, 3
     dense, sparse = (feature_pairs(Features(**tiled, neighbours=kind)) for kind in ("dense", "sparse"))
     touching = rows * (columns - 1) + (rows - 1) * columns + 2 * (rows - 1) * (columns - 1)

@@ -73,10 +73,8 @@ def test_a_trained_model_finds_what_it_was_shown_in_new_pictures(folder, preset,
 
 
 def test_the_seed_alone_decides_the_model(folder):
-    one, two = (
-        train(folder, f"threads{count}.npz", "--preset", "fast", "--threads", count).read_bytes() for count in (1, 3)
-    )
-    assert one == two != train(folder, "seed.npz", "--preset", "fast", "--seed", 1).read_bytes()
+    one, two = (train(folder, f"threads{count}.npz", "--threads", count).read_bytes() for count in (1, 3))
+    assert one == two != train(folder, "seed.npz", "--seed", 1).read_bytes()
 
 
 def test_bad_input_is_refused_before_training(folder, capsys):
