@@ -33,8 +33,8 @@ ABLATIONS = [  # the changes, and the paper's AP where it gives one in numbers
     ("NMS at IoU 0.7", {"suppress_union": 0.7, "suppress_overlap": 1}, ""),
     ("a step of 8 px", {"step": 8}, ""),
     ("counted votes, matching at 0.7", COUNTED, "94.4"),
-    ("counted votes, matching at 0.5", COUNTED | {"matching": 0.5}, "lower"),
-    ("counted votes, matching at 0.85", COUNTED | {"matching": 0.85}, "lower"),
+    ("counted votes, matching at 0.6", COUNTED | {"matching": 0.6}, "lower"),
+    ("counted votes, matching at 0.8", COUNTED | {"matching": 0.8}, "lower"),
     ("counted votes, uniform", COUNTED | {"weighted": False}, "91.5"),
     ("counted votes, no CRF", COUNTED | {"crf": False}, ""),
     (

@@ -63,4 +63,5 @@ def suppress(boxes: np.ndarray, scores: np.ndarray, overlap: float, vote: float 
     order = np.argsort(-scores, kind="stable")
     kept, sums = np.zeros(len(order), np.int64), np.zeros((len(order), 6))
     count = _suppress(boxes[order], scores[order].astype(float), float(overlap), float(vote), float(union), kept, sums)
-    return Kept(order[kept[:count]], sums[:count, :4] / sums[:count, 4:5], sums[:count, 5])
+    indices, sums = order[kept[:count]], sums[:count]
+    return Kept(indices, sums[:, :4] / sums[:, 4:5] if vote < 1 else boxes[indices], sums[:, 5])

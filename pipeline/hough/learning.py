@@ -127,14 +127,11 @@ def learn_jointly(
     return codebook.astype(np.float32), crf
 
 
-def _centred(vectors: np.ndarray) -> np.ndarray:
-    vectors = vectors.astype(np.float32) - vectors.mean(axis=-1, keepdims=True, dtype=np.float32)
-    return vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-6)
-
-
 def matches(descriptors: np.ndarray, codebook: np.ndarray, threshold: float) -> np.ndarray:
-    """Which codewords each patch activates. The similarity is normalised correlation, as in Leibe's model."""
-    return _centred(descriptors) @ _centred(codebook).T >= threshold
+    """Which codewords each patch activates. Their similarity is exp(-|x - c|^2)."""
+    patches = descriptors.astype(np.float32) / ONE
+    distances = (patches**2).sum(axis=-1, keepdims=True) - 2 * patches @ codebook.T + (codebook**2).sum(axis=-1)
+    return np.exp(-distances) >= threshold
 
 
 def occurrence_votes(

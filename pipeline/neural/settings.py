@@ -14,7 +14,7 @@ class Verifier(Section, frozen=True):
     crop_height: Side = 80
     crop_width: Side = 40
     # Proposals are verified best first, until this many in a row bring nobody new. So their number follows the scene.
-    patience: Annotated[int, Meta(ge=1, le=1000)] = 6
+    patience: Annotated[int, Meta(ge=1, le=1000)] = 8
     cascade_weight: Share = 0.25  # of the cascade's log-odds, added to the network's
-    suppress_union: Share = 0.45  # intersection over union of corrected boxes, beyond which the weaker one goes
+    suppress_union: Share = 0.55  # intersection over union of corrected boxes, beyond which the weaker one goes
     suppress_overlap: Share = 0.9  # or this share of the smaller one

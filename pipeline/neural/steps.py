@@ -12,7 +12,6 @@ from ..detections import Detections
 from ..jit import kernel
 from ..nms import shared_and_union, suppress
 from ..octaves import Octaves
-from ..probability import sigmoid
 from ..scene.region import Region
 from ..steps import Sized, Steps
 from .crops import OUTPUTS, corrected, cut_crops
@@ -21,7 +20,6 @@ from .network import open_network
 
 _WAITING, _SKIPPED, _EXAMINED, _PERSON = range(4)  # what has become of a proposal
 _SAME_UNION = 0.5  # intersection over union beyond which a box frames a person who was found already
-_VOTE_UNION = 0.6
 _AT_ONCE = 8  # crops
 
 
@@ -102,6 +100,6 @@ class VerifiedSteps(Steps):
 
     def merge(self, examined: Detections) -> Detections:
         """Corrected boxes of one person nearly coincide, so people who overlap can both be kept."""
-        verifier, weights = self._model.verifier, sigmoid(examined.scores / 2)
-        kept = suppress(examined.boxes, weights, verifier.suppress_overlap, _VOTE_UNION, verifier.suppress_union)
-        return Detections(kept.boxes, examined.scores[kept.indices], examined[kept.indices].looks)
+        verifier = self._model.verifier
+        kept = suppress(examined.boxes, examined.scores, verifier.suppress_overlap, 1, verifier.suppress_union)
+        return examined[kept.indices]

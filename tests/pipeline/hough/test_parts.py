@@ -162,7 +162,7 @@ def test_a_codeword_votes_from_where_it_was_seen_and_less_if_it_is_common_elsewh
     random, voting = np.random.default_rng(0), Voting(codewords=64)
     codebook, people = in_the_ball(random, 64), whole(in_the_ball(random, 50, *voting.reach))
     people[:, 2, 3], people[:, 9, 5] = whole(codebook[:2])
-    votes = occurrence_votes(people, [whole(codebook[[1] * 5 + [2] * 95])], codebook, 0.7, voting)
+    votes = occurrence_votes(people, [whole(codebook[[1] * 5 + [2] * 95])], codebook, 0.9, voting)
     assert [np.unravel_index(one.argmax(), one.shape) for one in votes[:2]] == [(2, 3), (9, 5)]
     assert votes[0].sum() > 10 * votes[1].sum() > 0 == votes[2:].sum()
 
