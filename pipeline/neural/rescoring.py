@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 WINDOW_FRAMES = 30
 MOST_SPEAKERS = 2000  # nodes that the others hear; past this an even sample stands for all, so time grows linearly
-WEIGHT, THETA = 1.0, 0.35  # the most that the log-odds move; the kernel's width, on features of length 1
+WEIGHT, THETA = 1.0, 0.2  # the most that the log-odds move; the kernel's width, on features of length 1
 _ITERATIONS = 5
 _AT_ONCE = 1000  # rows of the kernel
 

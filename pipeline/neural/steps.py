@@ -21,6 +21,7 @@ from .network import open_network
 _WAITING, _SKIPPED, _EXAMINED, _PERSON = range(4)  # what has become of a proposal
 _SAME_UNION = 0.5  # intersection over union beyond which a box frames a person who was found already
 _AT_ONCE = 8  # crops
+_WORTH_A_SECOND_LOOK = -1.5  # log-odds
 
 
 @kernel
@@ -75,31 +76,50 @@ class VerifiedSteps(Steps):
         proposals = self.cascade.uncalibrated(picture)
         if self._model.cascade.features.colour != "yuv":
             return self.verify(picture, proposals)
-        return self.merge(self.examine(self.cascade.octaves, picture.pixel_aspect, proposals)[1])  # halved already
+        return self._verified(self.cascade.octaves, picture.pixel_aspect, proposals)  # halved already
 
     def verify(self, picture: Picture, proposals: Detections) -> Detections:
         octaves = self._octaves.start(picture) if len(proposals) else self._octaves
-        return self.merge(self.examine(octaves, picture.pixel_aspect, proposals)[1])
+        return self._verified(octaves, picture.pixel_aspect, proposals)
+
+    def _verified(self, octaves: Octaves, pixel_aspect: float, proposals: Detections) -> Detections:
+        """Each likely person gets a second look, in a mirror and from the corrected box, which errs in other ways."""
+        found, memory = self._merged(self.examine(octaves, pixel_aspect, proposals)[1]), self._model.memory
+        likely = np.flatnonzero(found.scores > _WORTH_A_SECOND_LOOK)
+        for start in range(0, len(likely), _AT_ONCE):
+            batch = likely[start : start + _AT_ONCE]
+            mirrored = self._crops(octaves, pixel_aspect, found.boxes[batch])[..., ::-1].copy()
+            (answers,) = self._network.run(["answers"], {"crops": mirrored})
+            found.boxes[batch] = corrected(found.boxes[batch], answers[:, 1:] * (-0.5, 0.5, 0.5), pixel_aspect)
+            found.scores[batch] += (
+                answers[:, 0] - found.scores[batch]
+            ) / 3  # the other two: the first, and the cascade
+        found.scores[:] += ((found.looks - memory.people_mean) * memory.correction).sum(axis=1)
+        return self._merged(found)
+
+    def _crops(self, octaves: Octaves, pixel_aspect: float, boxes: np.ndarray) -> np.ndarray:
+        verifier = self._model.verifier
+        crops = self._buffers.get("crops", (len(boxes), 3, verifier.crop_height, verifier.crop_width))
+        cut_crops(octaves, boxes, verifier.person_height, pixel_aspect, crops)
+        return crops
 
     def examine(self, octaves: Octaves, pixel_aspect: float, proposals: Detections) -> tuple[np.ndarray, Detections]:
         """The indices of the proposals that the scene called for, and the network's scores and boxes for them."""
-        verifier, memory, cascade = self._model.verifier, self._model.memory, self._model.cascade.calibration
+        network, verifier, cascade = self._network, self._model.verifier, self._model.cascade.calibration
         boxes, answers = proposals.boxes.copy(), np.zeros((len(proposals), OUTPUTS))
-        looks = np.zeros((len(proposals), len(memory.correction)), np.float32)
+        looks = np.zeros((len(proposals), len(self._model.memory.correction)), np.float32)
         states, fruitless = np.full(len(proposals), _WAITING), 0
         while fruitless < verifier.patience and len(batch := np.flatnonzero(states == _WAITING)[:_AT_ONCE]):
-            crops = self._buffers.get("crops", (len(batch), 3, verifier.crop_height, verifier.crop_width))
-            cut_crops(octaves, boxes[batch], verifier.person_height, pixel_aspect, crops)
-            answers[batch], looks[batch] = self._network.run(None, {"crops": crops})
+            answers[batch], looks[batch] = network.run(
+                None, {"crops": self._crops(octaves, pixel_aspect, boxes[batch])}
+            )
             boxes[batch] = corrected(boxes[batch], answers[batch, 1:], pixel_aspect)
             fruitless = _settle(batch, answers[batch, 0] > 0, boxes, states, fruitless)
         done = np.flatnonzero(states >= _EXAMINED)
         scores = answers[done, 0] + verifier.cascade_weight * (cascade.slope * proposals.scores[done] + cascade.bias)
-        scores += ((looks[done] - memory.people_mean) * memory.correction).sum(axis=1)
         return done, Detections(boxes[done], scores, looks[done])
 
-    def merge(self, examined: Detections) -> Detections:
+    def _merged(self, found: Detections) -> Detections:
         """Corrected boxes of one person nearly coincide, so people who overlap can both be kept."""
         verifier = self._model.verifier
-        kept = suppress(examined.boxes, examined.scores, verifier.suppress_overlap, 1, verifier.suppress_union)
-        return examined[kept.indices]
+        return found[suppress(found.boxes, found.scores, verifier.suppress_overlap, 1, verifier.suppress_union).indices]
