@@ -21,7 +21,7 @@ from .network import open_network
 _WAITING, _SKIPPED, _EXAMINED, _PERSON = range(4)  # what has become of a proposal
 _SAME_UNION = 0.5  # intersection over union beyond which a box frames a person who was found already
 _AT_ONCE = 8  # crops
-_WORTH_A_SECOND_LOOK = -1.5  # log-odds
+_DOUBTFUL = (-1.5, 5.0)  # log-odds between which a second look is worth its time
 
 
 @kernel
@@ -83,11 +83,11 @@ class VerifiedSteps(Steps):
         return self._verified(octaves, picture.pixel_aspect, proposals)
 
     def _verified(self, octaves: Octaves, pixel_aspect: float, proposals: Detections) -> Detections:
-        """Each likely person gets a second look, in a mirror and from the corrected box, which errs in other ways."""
+        """Each doubtful box gets a second look, in a mirror and from the corrected box, which errs in other ways."""
         found, memory = self._merged(self.examine(octaves, pixel_aspect, proposals)[1]), self._model.memory
-        likely = np.flatnonzero(found.scores > _WORTH_A_SECOND_LOOK)
-        for start in range(0, len(likely), _AT_ONCE):
-            batch = likely[start : start + _AT_ONCE]
+        doubtful = np.flatnonzero((found.scores > _DOUBTFUL[0]) & (found.scores < _DOUBTFUL[1]))
+        for start in range(0, len(doubtful), _AT_ONCE):
+            batch = doubtful[start : start + _AT_ONCE]
             mirrored = self._crops(octaves, pixel_aspect, found.boxes[batch])[..., ::-1].copy()
             (answers,) = self._network.run(["answers"], {"crops": mirrored})
             found.boxes[batch] = corrected(found.boxes[batch], answers[:, 1:] * (-0.5, 0.5, 0.5), pixel_aspect)
