@@ -19,7 +19,7 @@ from .scenes import Scene
 from .views import make_view
 from .workshop import Workshop
 
-_NOISE_BUDGET = 0.5  # standard deviation, in log-odds
+_NOISE_BUDGET = 0.25  # standard deviation, in log-odds
 _STEPS = 40
 _HARMLESS = -5.0  # log-odds under which a false alarm stops mattering
 
