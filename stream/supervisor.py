@@ -72,7 +72,7 @@ class Supervisor:
         self._notices: set[str] = set()
         self._ticks = 0
         # Live frames go in only when a worker is free; a file keeps some queued so that no worker ever idles.
-        room = workers if self._all_live else workers + len(stages) + 1
+        room = workers if self._all_live else workers + 2
         each = room + BURST + 2  # also those waiting, one being written and one being drawn on
         self._ring = Ring(room + each * len(sources))
         self._scratch = list(range(room))
