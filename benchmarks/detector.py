@@ -109,10 +109,11 @@ def on_a_canvas(detector: Detector) -> Callable[[np.ndarray], Detections]:
 def plot(ms: dict[str, float], missed: dict[str, float], path: Path) -> None:
     figure = Figure(figsize=(7.5, 4.2), layout="constrained")
     axes = figure.subplots()
-    for who in ms:
+    for place, who in enumerate(sorted(ms, key=ms.get)):  # neighbours are named above and below in turn
         colour = "#1b7f4d" if who in PRESETS else "#666666"
         axes.plot(ms[who], missed[who], "o" if who in PRESETS else "s", color=colour, markersize=8)
-        axes.annotate(who, (ms[who], missed[who]), (8, 2), textcoords="offset points", color=colour)
+        offset = (0, -17 if place % 2 else 9)
+        axes.annotate(who, (ms[who], missed[who]), offset, textcoords="offset points", ha="center", color=colour)
     axes.set(xscale="log", xlim=(min(ms.values()) / 1.6, max(ms.values()) * 2.2), ylim=(0, 1.1 * max(missed.values())))
     axes.set(xlabel="ms for a 640x480 frame, one thread", ylabel="miss rate, % (mean of four sets)")
     axes.set_title("pedsight's presets (green) and peers (grey); lower left is better", fontsize="medium")

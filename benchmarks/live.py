@@ -126,14 +126,14 @@ def main() -> None:
             (1, "staged", 20),
             (4, "staged", 20),
             (4, "fused", 20),
-            (5, "fused", 12),
             (6, "fused", 12),
             (7, "fused", 12),
+            (8, "fused", 12),
         )
         head = ("cameras", "layout", "captured/s", "dropped, %", "capture to publish, ms (median, p99)")
         table(head, (capacity(clip, *case) for case in cases))
         head = ("cameras", "from px", "sent / examined", "stamp to subscriber, ms (median, p99)", "MB at each third")
-        table(head, (by_stamp(clip, *case) for case in ((1, 50, 15), (6, 19, 60))))
+        table(head, (by_stamp(clip, *case) for case in ((1, 50, 15), (6, 17, 45))))
         outage(clip)
 
 

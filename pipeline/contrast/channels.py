@@ -127,7 +127,7 @@ def _cells_kernel(block: int, step: int, chroma_step: int, spreads: int, deviati
         grids: np.ndarray,
         shares: np.ndarray,
         gains: np.ndarray,
-        greys: np.ndarray,
+        offsets: np.ndarray,
         surround: int,
         floor: float,
         blocks: np.ndarray,
@@ -194,18 +194,22 @@ def _cells_kernel(block: int, step: int, chroma_step: int, spreads: int, deviati
                         normaliser = one / (outer * per_outer_pixel + floor)
                     corners = (top, bottom, x + margin, x + margin + size)
                     # Constant bounds and offsets let the compiler unroll these, and keep what they share in registers.
-                    for channel in range(COLOURS):
+                    for channel in range(spreads, COLOURS):
                         mean = _cell_sums(integrals, corners, channel, cell_lanes, stride) * gains[grid, channel]
-                        store(planes, (row, plane + channel, column), _to_byte(mean, greys[channel]))
-                    mean = _cell_sums(integrals, corners, MAGNITUDE, cell_lanes, stride) * normaliser
-                    store(planes, (row, plane + MAGNITUDE, column), _to_byte(mean * gains[grid, MAGNITUDE], 128))
+                        store(planes, (row, plane + channel, column), _to_byte(mean, offsets[channel]))
+                    if not spreads:
+                        mean = _cell_sums(integrals, corners, MAGNITUDE, cell_lanes, stride) * normaliser
+                        store(planes, (row, plane + MAGNITUDE, column), _to_byte(mean * gains[grid, MAGNITUDE], 128))
                     gain = normaliser * gains[grid, MAGNITUDE + 1]
-                    for channel in range(MAGNITUDE + 1, CHANNELS):
+                    for channel in range(max(spreads, MAGNITUDE + 1), CHANNELS):
                         mean = _cell_sums(integrals, corners, channel, cell_lanes, stride) * gain
                         store(planes, (row, plane + channel, column), _to_byte(mean, 128))
                     for channel in range(spreads):
                         share, scale = shares[grid, channel], one if channel < COLOURS else normaliser
-                        mean = _cell_sums(integrals, corners, channel, cell_lanes, stride) * share
+                        total = _cell_sums(integrals, corners, channel, cell_lanes, stride)
+                        as_byte = _to_byte(total * (scale * gains[grid, channel]), offsets[channel])
+                        store(planes, (row, plane + channel, column), as_byte)
+                        mean = total * share
                         square = _cell_sums(integrals, corners, CHANNELS + channel, cell_lanes, stride) * share
                         variance = maximum(square - mean * mean, 0)
                         spread = sqrt(variance) * scale if deviation else variance * scale * scale
