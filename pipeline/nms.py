@@ -58,7 +58,7 @@ def suppress(boxes: np.ndarray, scores: np.ndarray, overlap: float, vote: float 
 
     A box goes if it shares with a better one that was kept more than `overlap` of the smaller area, or more than
     `union` of their union. If their intersection over union is also above `vote`, it pulls that box towards itself,
-    weighted by its score (which must be positive): that places people more finely than the windows' steps do.
+    weighted by its score (which must then be positive): that places people more finely than windows' steps do.
     """
     order = np.argsort(-scores, kind="stable")
     kept, sums = np.zeros(len(order), np.int64), np.zeros((len(order), 6))

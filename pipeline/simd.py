@@ -1,8 +1,8 @@
 """Fixed-length vectors for numba kernels.
 
 numba widens small integers to 64 bits, which defeats LLVM's vectoriser on 8- and 16-bit pixels. A `Vector` keeps its
-element type: `+ - * / >> & >` work lane by lane, integers wrap around, and a scalar operand is broadcast. Only
-LLVM's portable vector instructions are used, so the kernels compile for any CPU and give the same bits on each.
+element type: `+ - * / >> & >` work lane by lane, integers wrap around, and a scalar operand is broadcast. Every
+operation has a portable form in LLVM, so the kernels compile for any CPU and give the same bits on each.
 Nothing checks bounds. Lengths must be constants.
 """
 

@@ -75,8 +75,10 @@ class _Detection:
 
 def _make(name: str, choices: Sequence[Choice]) -> StageFunction:
     sys.modules["scipy"] = None  # pyright: ignore[reportArgumentType]  # numba would load it, slowly and for nothing
-    _Detection([replace(choice, region=None) for choice in choices]).rehearse(name)
-    return getattr(_Detection(choices), name)
+    anywhere = [replace(choice, region=None) for choice in choices]  # a region would refuse the blank frame
+    rehearsed = _Detection(anywhere)
+    rehearsed.rehearse(name)
+    return getattr(rehearsed if anywhere == list(choices) else _Detection(choices), name)
 
 
 def _make_annotate(choices: Sequence[Choice]) -> StageFunction:

@@ -1,7 +1,7 @@
 """From one pyramid level's pixels to its cells' means and spreads (paper, section III-A).
 
-One pass down the level computes the ten channels, adds them and their squares to integral images, and writes each
-row of cells as soon as it is complete. Only the last few rows of the integrals are kept, so the work stays in cache.
+One pass down the level computes the ten channels, adds them (and their squares, for spreads) to integral images, and
+writes each row of cells as soon as it is complete. Only the integrals' last few rows are kept, so they stay in cache.
 The integrals are 32-bit integers that wrap around, which leaves every cell's sum exact.
 """
 

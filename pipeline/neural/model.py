@@ -38,7 +38,7 @@ class Memory(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class VerifiedModel(Model):
-    stages: ClassVar = {"channels": 0.5, "score": 0.25, "nms": 0, "verify": 0.5}
+    stages: ClassVar = {"channels": 1, "score": 1, "nms": 0, "verify": 1}
 
     cascade: ContrastModel
     verifier: Verifier

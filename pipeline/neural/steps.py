@@ -91,9 +91,8 @@ class VerifiedSteps(Steps):
             mirrored = self._crops(octaves, pixel_aspect, found.boxes[batch])[..., ::-1].copy()
             (answers,) = self._network.run(["answers"], {"crops": mirrored})
             found.boxes[batch] = corrected(found.boxes[batch], answers[:, 1:] * (-0.5, 0.5, 0.5), pixel_aspect)
-            found.scores[batch] += (
-                answers[:, 0] - found.scores[batch]
-            ) / 3  # the other two: the first, and the cascade
+            # It counts for a third, beside the first look and the cascade.
+            found.scores[batch] += (answers[:, 0] - found.scores[batch]) / 3
         found.scores[:] += ((found.looks - memory.people_mean) * memory.correction).sum(axis=1)
         return self._merged(found)
 
@@ -110,9 +109,8 @@ class VerifiedSteps(Steps):
         looks = np.zeros((len(proposals), len(self._model.memory.correction)), np.float32)
         states, fruitless = np.full(len(proposals), _WAITING), 0
         while fruitless < verifier.patience and len(batch := np.flatnonzero(states == _WAITING)[:_AT_ONCE]):
-            answers[batch], looks[batch] = network.run(
-                None, {"crops": self._crops(octaves, pixel_aspect, boxes[batch])}
-            )
+            crops = self._crops(octaves, pixel_aspect, boxes[batch])
+            answers[batch], looks[batch] = network.run(None, {"crops": crops})
             boxes[batch] = corrected(boxes[batch], answers[batch, 1:], pixel_aspect)
             fruitless = _settle(batch, answers[batch, 0] > 0, boxes, states, fruitless)
         done = np.flatnonzero(states >= _EXAMINED)
