@@ -107,7 +107,8 @@ def test_a_folder_of_mixed_photos_loses_none_silently(tmp_path):
 
 
 def test_several_files_each_get_their_own_settings_video_and_limit(clip, tmp_path):
-    config = f"[[sources]]\naddress='{clip}'\n[[sources]]\naddress='{clip}'\nname='../tall'\nmin_height=140\n"
+    config = f"[[sources]]\naddress='{clip}'\n[[sources]]\naddress='{clip}'\nname='../tall'\n"
+    config += "preset='fast'\nmin_height=110\n"
     (tmp_path / "run.toml").write_text(config)
     done = pedsight(
         "run", "--config", "run.toml", "-o", "{source}.mp4", "-o", "o.jsonl", "--max-frames", 7, cwd=tmp_path

@@ -115,7 +115,7 @@ def test_each_kind_of_stage_is_replaced_and_the_count_adds_up(fault, start_run, 
 
 def test_overload_skips_frames_shares_the_worker_and_marks_what_is_late(start_run, tmp_path):
     settings = "sources = [{address = 'demo', name = 'a'}, {address = 'demo', name = 'b', latency_budget_ms = 5}]"
-    run = start_run(*config(tmp_path, settings), *LIGHT, "--min-height", 16)
+    run = start_run(*config(tmp_path, settings), *LIGHT, "--preset", "hough", "--min-height", 70)
     run.wait_for_more(20, "b")
     assert run.finish() == 0
     a, b = ([line for line in run.frames(name) if line["status"] == "ok"] for name in "ab")

@@ -21,7 +21,8 @@ def record(folder, event_times, seconds, **settings):
 
 def test_a_clip_runs_from_before_its_event_to_after_the_last_one_that_follows_closely(tmp_path):
     clips = record(tmp_path / "clips", {5.5, 6.2, 15}, 20)
-    spans = [[frames[n][1][:, :48].mean() / 10 for n in (0, -1)] for frames in map(read_video, clips)]
+    # Only a keyframe's brightness is exact: the encoder skips changes of one level.
+    spans = [frames[0][1][:, :48].mean() / 10 + np.array([0, frames[-1][0]]) for frames in map(read_video, clips)]
     assert np.allclose(spans, [(3, 7.2), (13, 16)], atol=0.25)
 
 
