@@ -21,3 +21,8 @@ def overlaps(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """len(a) x len(b): intersection over union."""
     shared = intersections(a, b)
     return shared / (a[:, 2:3] * a[:, 3:4] + b[:, 2] * b[:, 3] - shared)
+
+
+def shares_inside(boxes: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """How much of each box lies in a picture of this width and height."""
+    return intersections(boxes, np.array([[0, 0, *size]]))[:, 0] / (boxes[:, 2] * boxes[:, 3])

@@ -41,10 +41,15 @@ class Detector:
         least probability reported. `threads` is the most that one frame uses; it also sets OpenCV's count.
         `region`, a `Scene`'s, limits the search to where people can stand.
         """
+        return cls.of(Choice(model_path(model), min_height, threshold, region=region), threads)
+
+    @classmethod
+    def of(cls, choice: Choice, threads: int) -> "Detector":
+        """For rescoring it keeps every box, and the caller applies the threshold afterwards."""
         if threads < 1:
             raise InputError(f"threads must be 1 or more, not {threads}")
         cv2.setNumThreads(threads)
-        return cls(Choice(model_path(model), min_height, threshold).load(), threshold, region, threads)
+        return cls(choice.load(), 0 if choice.rescore else choice.threshold, choice.region, threads)
 
     def detect(self, frame: np.ndarray | Picture) -> Detections:
         """`frame` is uint8 BGR, height x width x 3, as OpenCV gives it; grey and BGRA are taken too."""

@@ -20,8 +20,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def execute(args: Namespace) -> int:
-    import cv2
-
     from ...stream.outputs import check_output
     from ...stream.privacy import shown
     from ...stream.sinks.text import BOX_COLUMNS, LineFile, csv_lines
@@ -36,10 +34,7 @@ def execute(args: Namespace) -> int:
     check_output(args.output, args.overwrite, [choice.model], [source])
     if args.output.suffix.lower() != ".csv":
         raise InputError(f"{args.output}: detect writes .csv files; `pedsight run` has other outputs")
-    if args.threads < 1:
-        raise InputError("--threads must be 1 or more")
-    cv2.setNumThreads(args.threads)
-    detector = Detector(choice.load(), 0 if choice.rescore else choice.threshold, choice.region, args.threads)
+    detector = Detector.of(choice, args.threads)
     frames = boxes = 0
     with closing(LineFile(args.output, csv_lines([("image", *BOX_COLUMNS)]))) as file, tasks(announce=False) as begin:
         advance = begin(source.name, source.frame_count)

@@ -13,8 +13,8 @@ from ..contrast.trees import Trees
 from ..probability import sigmoid
 
 _NOISE_BUDGET = 0.1  # standard deviation, in log-odds, taking the trees as independent
-_STEPS = 40
-_HARMLESS = -5.0  # log-odds under which a false alarm stops mattering
+STEPS = 40
+HARMLESS = -5.0  # log-odds under which a false alarm stops mattering
 
 
 def _shares(reached: np.ndarray, weights: np.ndarray, leaf_count: int) -> np.ndarray:
@@ -39,14 +39,14 @@ def adapted_trees(model: ContrastModel, false_alarms: np.ndarray) -> Trees:
     def noise(change: np.ndarray) -> float:
         return float(np.sqrt((people * change**2).sum()))
 
-    for _ in range(_STEPS):
+    for _ in range(STEPS):
         log_odds = slope * np.take_along_axis(trees.leaves + change, reached, axis=1).sum(axis=0) + bias
-        if log_odds.max() < _HARMLESS or noise(change) >= budget:
+        if log_odds.max() < HARMLESS or noise(change) >= budget:
             break
         alarms = _shares(reached, sigmoid(log_odds + 2), trees.leaves.shape[1])
         step = (people - alarms) / (people + alarms + 0.05)
         step -= (people * step).sum(axis=1, keepdims=True)
-        change += step * (2 * budget / _STEPS) / max(noise(step), 1e-9)
+        change += step * (2 * budget / STEPS) / max(noise(step), 1e-9)
     # The changes are fractions of a unit: rounding at random keeps their sum right.
     leaves = np.floor(trees.leaves + change + np.random.default_rng(0).random(change.shape))
     return trees._replace(leaves=np.clip(leaves, -127, 127).astype(np.int8))

@@ -20,7 +20,7 @@ from .adaptation import adapted_trees, borderline_shares
 from .calibration import calibrate
 from .recipe import Recipe
 from .samples import Negative, NegativeFinder, Person, person_values, usable_people
-from .scenes import Scene
+from .scenes import Scene, fitted_and_held_back
 from .views import make_view
 from .workshop import Workshop
 
@@ -33,7 +33,7 @@ class CascadeTrainer:
 
     def train(self, scenes: list[Scene]) -> ContrastModel:
         recipe, training = self.recipe, self.recipe.training
-        fitted, held_back = ([scene for scene in scenes if scene.held_back == wanted] for wanted in (False, True))
+        fitted, held_back = fitted_and_held_back(scenes)
         positives, owners = self._positives(fitted, training.positives, "people")
         unseen = _as_columns(self._positives(held_back, math.ceil(training.positives / 4), "held-back people")[0])
         trees, head, negatives, person_score = None, None, [], math.inf

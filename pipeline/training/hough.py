@@ -23,7 +23,7 @@ from ..octaves import Octaves
 from .calibration import calibrate
 from .recipe import Recipe
 from .samples import Framing, Person, person_picture, usable_people
-from .scenes import Scene
+from .scenes import Scene, fitted_and_held_back
 from .views import View, make_view, view_around
 from .workshop import Workshop
 
@@ -48,7 +48,7 @@ class HoughTrainer:
     def without_votes(self, scenes: list[Scene]) -> HoughModel:
         """The codebook and the CRF."""
         voting, learning, random = self._voting, self._recipe.learning, self._workshop.random
-        grids = self._grids([scene for scene in scenes if not scene.held_back])
+        grids = self._grids(fitted_and_held_back(scenes)[0])
         patches = np.vstack([grid.descriptors[random.random(grid.stakes.shape) < grid.stakes / 4] for grid in grids])
         codebook = k_means(random.permutation(patches)[:_K_MEANS_PATCHES], voting.codewords, random)
         on_grid = self._workshop.task("Learning the CRF and the codebook", learning.passes * len(grids))
@@ -58,7 +58,7 @@ class HoughTrainer:
     def with_votes(self, model: HoughModel, scenes: list[Scene]) -> HoughModel:
         recipe, voting, training = self._recipe, self._voting, self._recipe.training
         model = replace(model, voting=voting, votes=np.zeros_like(model.votes))
-        fitted, held_back = ([scene for scene in scenes if scene.held_back == wanted] for wanted in (False, True))
+        fitted, held_back = fitted_and_held_back(scenes)
         unseen = self._people(model, held_back, math.ceil(training.positives / 16), "held-back people")
         if voting.votes == "occurrences":
             model = replace(model, votes=self._occurrences(model, fitted))

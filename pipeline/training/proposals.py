@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...stream.picture import Picture
-from ..boxes import intersections, overlaps, with_aspect
+from ..boxes import intersections, overlaps, shares_inside, with_aspect
 from ..contrast.model import ContrastModel
 from ..neural.crops import corrected, corrections, cut_crops
 from ..neural.settings import Verifier
@@ -34,9 +34,7 @@ class Proposer:
         """Of the `most` best proposals, and of a box near each person, since the cascade passes some by."""
         picture, verifier = Picture.from_bgr(view.bgr), self._verifier
         people = with_aspect(view.people, self._aspect)
-        shown = intersections(people, np.array([[0, 0, picture.width, picture.height]]))[:, 0] / people[:, 2:].prod(
-            axis=1
-        )
+        shown = shares_inside(people, (picture.width, picture.height))
         view = view._replace(
             people=people[shown >= 0.5],
             ignored=np.vstack([view.ignored, people[shown < 0.5]]),

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...stream.errors import InputError
 from ...stream.picture import MAX_SIDE, Picture
-from ..boxes import intersections
+from ..boxes import intersections, shares_inside
 from ..buffers import Buffers
 from ..contrast.cascade import Cascade, window_boxes, window_values
 from ..contrast.cells import planes_shape
@@ -40,7 +40,7 @@ def usable_people(scenes: list[Scene], person_height: int, what: str, least_visi
     for scene in scenes:
         boxes = scene.labels.people
         areas, feet = boxes[:, 2] * boxes[:, 3], boxes[:, 1] + boxes[:, 3]
-        inside = intersections(boxes, np.array([[0, 0, *scene.size]]))[:, 0] / areas
+        inside = shares_inside(boxes, scene.size)
         hidden = (intersections(boxes, boxes) * (feet[:, None] < feet)).max(axis=1, initial=0) / areas
         visible = np.where(np.isnan(scene.labels.visible), 1 - hidden / 2, scene.labels.visible)
         usable = (boxes[:, 3] >= 0.8 * person_height) & (inside >= 0.7) & (visible >= least_visible)

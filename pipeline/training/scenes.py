@@ -36,6 +36,10 @@ class Scene:
         return _read_again(self.pixels) if isinstance(self.pixels, Path) else self.pixels
 
 
+def fitted_and_held_back(scenes: list[Scene]) -> tuple[list[Scene], list[Scene]]:
+    return [scene for scene in scenes if not scene.held_back], [scene for scene in scenes if scene.held_back]
+
+
 def chosen_pictures(dataset: Dataset, frame_step: int) -> list[int]:
     return list(range(0, len(dataset.labels), frame_step if dataset.is_video else 1))
 

@@ -18,7 +18,7 @@ from .network import Network, Optimiser, exported
 from .proposals import MARGIN, Proposer, Samples
 from .recipe import Recipe
 from .samples import Person, usable_people
-from .scenes import Scene
+from .scenes import Scene, fitted_and_held_back
 from .verifier_adaptation import with_memory
 from .views import make_view, view_around
 from .workshop import Workshop
@@ -57,13 +57,13 @@ class VerifierTrainer:
         self._pool = _Pool(recipe.teaching.pool, np.add(self._shape, (0, 2 * MARGIN, 2 * MARGIN)).tolist())
 
     def train(self, cascade: ContrastModel, scenes: list[Scene]) -> VerifiedModel:
-        teaching, fitted = self._recipe.teaching, [scene for scene in scenes if not scene.held_back]
+        teaching, (fitted, held_back) = self._recipe.teaching, fitted_and_held_back(scenes)
         people = usable_people(fitted, cascade.features.person_height, "people", least_visible=0.35)
         for number in range(teaching.rounds):
             title = f"Verifier, round {number + 1} of {teaching.rounds}"
             self._gather(cascade, fitted, people, number > 0, title)
             self._learn(number, title)
-        held_back, network = [scene for scene in scenes if scene.held_back], exported(self.network, self._shape)
+        network = exported(self.network, self._shape)
         model = with_memory(VerifiedModel(cascade, self._verifier, network, Memory.blank(teaching.looks)), held_back)
         calibration, figures = calibrate(model, held_back, self._workshop)
         card = {"teaching": msgspec.to_builtins(teaching), "people": len(people), "held_back": figures}

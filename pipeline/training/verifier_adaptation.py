@@ -13,6 +13,7 @@ from ...stream.picture import Picture
 from ..benchmark.matching import HIT, match
 from ..neural.model import Memory, VerifiedModel
 from ..probability import sigmoid
+from .adaptation import HARMLESS, STEPS
 from .calibration import raw_detections
 from .recipe import Training
 from .scenes import Scene
@@ -20,8 +21,6 @@ from .views import make_view
 from .workshop import Workshop
 
 _NOISE_BUDGET = 0.25  # standard deviation, in log-odds
-_STEPS = 40
-_HARMLESS = -5.0  # log-odds under which a false alarm stops mattering
 
 
 def with_memory(model: VerifiedModel, scenes: Sequence[Scene]) -> VerifiedModel:
@@ -50,10 +49,10 @@ def adapted_verifier(
     # People of other scenes vary in ways that the held-back ones do not.
     covariance = covariance + (0.1 * np.diag(covariance).mean() + 1e-6) * np.eye(len(mean))
     change = np.zeros(len(mean))
-    for _ in range(_STEPS):
+    for _ in range(STEPS):
         now = log_odds + apart @ change
-        if now.max(initial=-np.inf) < _HARMLESS or change @ covariance @ change >= _NOISE_BUDGET**2:
+        if now.max(initial=-np.inf) < HARMLESS or change @ covariance @ change >= _NOISE_BUDGET**2:
             break
         step = -np.linalg.solve(covariance, sigmoid(now + 2) @ apart)
-        change += step * (2 * _NOISE_BUDGET / _STEPS) / max(np.sqrt(step @ covariance @ step), 1e-9)
+        change += step * (2 * _NOISE_BUDGET / STEPS) / max(np.sqrt(step @ covariance @ step), 1e-9)
     return replace(model, memory=model.memory._replace(correction=(correction + change / slope).astype(np.float32)))
