@@ -117,10 +117,13 @@ class Scene:
         """`candidates` are best first."""
         if self._form != (*picture.size, picture.pixel_aspect) or self.settings is not self._fitted_settings:
             self._fit_to(picture)
-        useful = _evidence(candidates, self.threshold)
         shift = self._motion.shift(picture, is_needed=len(self._tracker) > 0)
-        cut_off = cut_off_sides(useful.boxes, picture.size)
         self._continuity.note_time(time)
+        found = candidates.at_least(self.threshold)
+        if not (len(found) or len(self._tracker) or self.settings.vehicle):  # as in most frames of most cameras
+            return self._with_nobody(picture, found, time)
+        useful = _evidence(candidates, self.threshold)
+        cut_off = cut_off_sides(useful.boxes, picture.size)
         can_follow = not self._continuity.problem
         colours = appearances(picture, useful.boxes)
         tracks = self._tracker.update(
@@ -139,7 +142,6 @@ class Scene:
         self._time = time
         ego = self._ego(picture, time, seconds, odometry)
         ranges = self._ranging.update(tracks, useful, View(picture, seconds, self._plane, self._is_metric, ego))
-        found = candidates.at_least(self.threshold)
         if problem := self._continuity.problem:
             return self._untracked(picture, found, problem)
         ranges = Ranges(ranges.state[:, tracks.ids > 0], ranges.bias[tracks.ids > 0])
@@ -178,6 +180,22 @@ class Scene:
             zones=self._zones.zone_counts([feet[index] for index in in_sight], tracks.ids[in_sight].tolist()),
             lines=self._zones.line_counts(),
             events=self._with_boxes(events),
+            zone_outlines=self._zones.outlines,
+            line_ends=self._lines,
+        )
+
+    def _with_nobody(self, picture: Picture, found: Detections, time: float) -> FrameResult:
+        self._tracker.pass_time(time)
+        self._continuity.note_vanished(None)
+        if problem := self._continuity.problem:
+            return self._untracked(picture, found, problem)
+        nobody = replace(found, embeddings=None, tracks=np.zeros(0, int))
+        return FrameResult(
+            detections=nobody,
+            predicted=nobody,
+            calibrated=self._is_metric,
+            zones=self._zones.zone_counts([], []),
+            lines=self._zones.line_counts(),
             zone_outlines=self._zones.outlines,
             line_ends=self._lines,
         )

@@ -121,6 +121,12 @@ class Tracker:
         table = self._table
         return np.where((table["id"] > 0) & (table["still"] >= _STILL_AFTER), table["still"].clip(*_KEPT_STILL), 0)
 
+    def pass_time(self, time: float) -> float:
+        """Returns the seconds since the last frame. With no tracks, and nobody to start one, a frame needs no more."""
+        seconds = 0.0 if self._time is None else time - self._time
+        self._time = time
+        return seconds
+
     def update(
         self,
         boxes: np.ndarray,
@@ -134,13 +140,12 @@ class Tracker:
         awaited: Sequence[int] = (),
     ) -> Tracks:
         """`shift` is how far the camera's own motion has moved the picture. `awaited` tracks are kept for longer."""
-        seconds = 0.0 if self._time is None else time - self._time
-        self._time = time
+        seconds = self.pass_time(time)
         if not -1 < seconds < _KEPT_UNSEEN:  # the clock jumped, or no frame came for long
             self._keep(self._waited_for() > abs(seconds))
         if not len(self):
             self._appearances = appearances[:0]
-        if not (len(self) or len(boxes)):  # as in most frames of most cameras
+        if not (len(self) or len(boxes)):
             return self._tracks(np.zeros(0, int), None)
         seconds = max(seconds, 0)
         self._predict(seconds, shift)
