@@ -1,4 +1,4 @@
-"""Contrasts against plain cell sums, on inria-test, with half of the paper's trees.
+"""Contrasts against plain cell sums, on inria-test, with the paper's 4,096 trees.
 
 Every row is boosted on the same windows, and half of the hard negatives come from a detector of each kind.
 """
@@ -19,7 +19,7 @@ from pedsight.pipeline.training.cascade import CascadeTrainer, as_columns
 from pedsight.pipeline.training.context import TrainingContext
 from pedsight.pipeline.training.images import LabelledImage, fitted_and_held_back
 
-RECIPE = recipe_with("paper", positives=8000, views=300, rounds=(32, 128, 512, 2048))
+RECIPE = recipe_with("paper", positives=8000, views=300, rounds=(32, 128, 512, 4096))
 OFFERED = 512  # features for each tree
 DENSE = feature_pairs(RECIPE.features)
 OWN = feature_pairs(recipe_with("paper", neighbours="none", own_values=True).features)
@@ -31,11 +31,13 @@ ROWS = [
 ]
 
 
-def models(images: list[LabelledImage], seeds: int, threads: int) -> Iterator[ContrastModel]:
+def models(images: list[LabelledImage], with_people: list[LabelledImage], seeds: int, threads: int) -> Iterator[ContrastModel]:
     """For each row, one of each seed."""
     context, training = TrainingContext(0, silent, threads), RECIPE.training
-    trainer, (fitted, held_back) = CascadeTrainer(RECIPE, context), fitted_and_held_back(images)
-    windows = trainer.positives(fitted, training.positives, "people")[0]
+    trainer = CascadeTrainer(RECIPE, context)
+    fitted, _ = fitted_and_held_back(images)
+    people, held_back = fitted_and_held_back(with_people)
+    windows = trainer.positives(people, training.positives, "people")[0]
     unseen = as_columns(trainer.positives(held_back, training.positives // 4, "held-back people")[0])
 
     def boosted(values: np.ndarray, pairs: np.ndarray, offered: int, count: int, seed: int) -> Trees:
@@ -76,8 +78,11 @@ def rows(figures: list[dict[str, float]], seeds: int) -> Iterator[Sequence[objec
 def main() -> None:
     options = training_parser(__doc__)
     options.add_argument("--seeds", type=int, default=3)
+    options.add_argument("--inria-alone", action="store_true", help="learn no other people, as in the paper")
     args = options.parse_args()
-    figures = judged_together(args.shared, list(models(training_images(args), args.seeds, args.threads)))
+    images = training_images(args)
+    with_people = [one for one in images if not args.inria_alone or one.pixels.is_relative_to(args.sets / "inria")]
+    figures = judged_together(args.shared, list(models(images, with_people, args.seeds, args.threads)))
     table(("features", "in all", "for each tree", "miss rates, %", "mean", "AP"), rows(figures, args.seeds))
 
 
