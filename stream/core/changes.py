@@ -32,7 +32,7 @@ def _block_means(picture: Picture, halvings: int) -> np.ndarray:
     if picture.layout == "bgr":
         return np.stack(cv2.split(_halved(picture.planes[0], halvings)))
     luma, u, v = picture.planes
-    return np.stack([_halved(luma, halvings), _halved(u, halvings - 1), _halved(v, halvings - 1)])
+    return np.array([_halved(luma, halvings), _halved(u, halvings - 1), _halved(v, halvings - 1)])
 
 
 def share_of(areas: Areas | None, width: int, height: int) -> float:
@@ -88,15 +88,16 @@ class ChangeDetector:
 
     def _areas(self, means: np.ndarray, reference: np.ndarray, picture: Picture) -> Areas | None:
         """Also brings the reference up to date in them."""
-        differences = np.maximum(means, reference) - np.minimum(means, reference)
+        differences = cv2.absdiff(means.reshape(3, -1), reference.reshape(3, -1)).reshape(means.shape)
         if self._compared % _LEARN_EVERY == 0 or self._compared < _NOISE_MEMORY:
             self._learn_noise(means, reference, differences)
             least = _IN_THE_DARK + np.minimum(means[0], _LIGHT) * np.float32((_IN_THE_LIGHT - _IN_THE_DARK) / _LIGHT)
             self._thresholds[:] = least + np.minimum(_PER_NOISE * self._noise, _MOST_FOR_NOISE)
         self._compared += 1
-        is_changed = (differences > self._thresholds).any(axis=0).view(np.uint8)
-        if np.count_nonzero(is_changed) < _LEAST_TOGETHER:
+        is_over = differences > self._thresholds
+        if np.count_nonzero(is_over) < _LEAST_TOGETHER:
             return ()
+        is_changed = is_over.any(axis=0).view(np.uint8)
         is_seed = cv2.boxFilter(is_changed, -1, _TOGETHER, normalize=False) >= _LEAST_TOGETHER
         if not is_seed.any():
             return ()
