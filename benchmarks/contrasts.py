@@ -31,7 +31,9 @@ ROWS = [
 ]
 
 
-def models(images: list[LabelledImage], with_people: list[LabelledImage], seeds: int, threads: int) -> Iterator[ContrastModel]:
+def models(
+    images: list[LabelledImage], with_people: list[LabelledImage], seeds: int, threads: int
+) -> Iterator[ContrastModel]:
     """For each row, one of each seed."""
     context, training = TrainingContext(0, silent, threads), RECIPE.training
     trainer = CascadeTrainer(RECIPE, context)

@@ -1,27 +1,30 @@
-"""What CRF rescoring gains for `accurate`: over a whole set as in the paper, and through the window for video."""
+"""What CRF rescoring gains each preset: over a set of photos as in the paper, and through the window for video."""
 
 import tempfile
 from collections.abc import Iterator, Sequence
+from itertools import product
 from pathlib import Path
 
-from common import MEASURE_SETS, frames_of, judged_frames, media_of, parser, table
-from pedsight.pipeline import Detector
-from pedsight.pipeline.neural.rescoring import WindowRescorer, rescored_set
+from common import MEASURE_SETS, judged, media_of, parser, pedsight, table
+from pedsight.pipeline.registry import PRESETS
 
 
-def rows(shared: Path, scratch: Path) -> Iterator[Sequence[object]]:
-    for name in MEASURE_SETS:
-        detector = Detector.load("accurate", min_height=90 if name == "inria-test" else None, threshold=0)
-        plain, cells = list(map(detector.detect, frames_of(media_of(shared, name)))), []
-        for way, frames in enumerate((plain, rescored_set(plain), map(WindowRescorer().rescored, plain))):
-            in_turn = iter(frames)
-            figures = judged_frames(shared, name, 1, lambda _, rest=in_turn: next(rest), scratch / f"{name}{way}")
-            cells.append(f"{figures['ap']:.2f}, {figures['miss_rate']:.1f}")
-        yield name, *cells
+def rows(shared: Path, presets: Sequence[str], sets: Sequence[str], found: Path) -> Iterator[Sequence[object]]:
+    for preset, name in product(presets, sets):
+        command = ("detect", media_of(shared, name), "-o", found, "--overwrite", "--preset", preset, "--threshold", 0)
+        figures = []
+        for options in ((), ("--rescore",)):
+            pedsight(*command, "--min-height", 90 if name == "inria-test" else 50, "--threads", 1, *options)
+            figures.append(judged(shared, name, found))
+        gained = 100 * (figures[1]["ap"] - figures[0]["ap"]) / (100 - figures[0]["ap"])
+        yield preset, name, *(f"{one['ap']:.2f}, {one['miss_rate']:.1f}" for one in figures), f"{gained:.0f}"
 
 
 if __name__ == "__main__":
+    options = parser(__doc__)
+    options.add_argument("--presets", nargs="+", default=PRESETS)
+    options.add_argument("--sets", nargs="+", default=MEASURE_SETS)
+    args = options.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        table(
-            ("AP, miss rate", "plain", "whole set", "window"), rows(parser(__doc__).parse_args().shared, Path(folder))
-        )
+        head = ("preset", "set", "AP, miss rate", "rescored", "of the missing AP, %")
+        table(head, rows(args.shared, args.presets, args.sets, Path(folder, "found.csv")))

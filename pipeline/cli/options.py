@@ -51,7 +51,7 @@ def add_detector(parser: ArgumentParser) -> None:
 
 
 def add_rescore(parser: ArgumentParser, among: str = "of a folder of photos, or of a video's last frames") -> None:
-    meaning = f"let boxes that look alike correct each other's scores, among those {among} (a CRF; for accurate)"
+    meaning = f"let boxes that look alike correct each other's scores, among those {among} (a CRF)"
     parser.add_argument("--rescore", action="store_true", default=None, help=meaning)
 
 

@@ -1,5 +1,7 @@
 """Detection with a cascade and a verifier."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ...stream.core.picture import Picture
@@ -91,6 +93,15 @@ class VerifiedPredictor(Predictor[VerifiedModel]):
         assert found.embeddings is not None
         found.scores[:] += self.model.embedding_stats.added_to_scores(found.embeddings)
         return self._merged(found)
+
+    def with_embeddings(self, picture: Picture, found: Detections) -> Detections:
+        """Another model's boxes."""
+        embeddings = np.zeros((len(found), len(self.model.embedding_stats.correction)), np.float32)
+        octaves = self._octaves.start(picture) if len(found) else self._octaves
+        for start in range(0, len(found), AT_ONCE):
+            batch = slice(start, start + AT_ONCE)
+            _, embeddings[batch] = self._network.run(self._crops(octaves, picture.pixel_aspect, found.boxes[batch]))
+        return replace(found, embeddings=embeddings)
 
     def _crops(self, octaves: Octaves, pixel_aspect: float, boxes: np.ndarray) -> np.ndarray:
         verifier = self.model.verifier

@@ -79,8 +79,8 @@ class DetectorConfig:
         config = cls(model, first("min_height"), threshold, first("rescore", False), scene, scene.region(), layout)
         config = replace(config, provider=first("provider"), blur=first("blur", False), reuse=first("reuse", True))
         loaded = config.load()
-        if config.rescore and not loaded.has_embeddings:
-            raise InputError(f"rescoring needs a verifier's embeddings, as `accurate` has; {model.name} has none")
+        if config.rescore and isinstance(loaded, YoloModel):
+            raise InputError(f"rescoring is for pedsight's own models, and {model.name} is none")
         if scene.track is False and scene.needs_tracks:
             raise InputError("zones, lines and vehicle need tracking, but track is false")
         return replace(config, model_layout=loaded.layout) if isinstance(loaded, YoloModel) else config  # told once

@@ -22,6 +22,7 @@ from ..detector import Detector
 from ..neural.rescoring import rescored_set
 from ..scene.result import FrameResult
 from .detector_config import DetectorConfig
+from .embeddings import Describer
 from .postprocessor import SourcePostprocessor
 
 T = TypeVar("T")
@@ -124,13 +125,17 @@ def untracked_detections(
     scene = msgspec.structs.replace(config.scene, track=False)
     plain = replace(config, scene=scene, blur=False, reuse=False)
     frames = FrameLoop(replace(plain, rescore=False, threshold=0) if as_one_set else plain, threads).run(captures)
-    named = ((one.image or one.index, one.result.detections) for one, _ in frames if one.result is not None)
+    read = (
+        (one.image or one.index, one.result.detections, picture)
+        for one, picture in frames
+        if picture and one.result is not None
+    )
     if not as_one_set:
-        yield from named
+        yield from ((name, found) for name, found, _ in read)
         return
-    damage = []
-    read = list(_until_damaged(named, damage))
-    for (name, _), found in zip(read, rescored_set([found for _, found in read]), strict=True):
+    describer, damage = Describer(config.load()), []
+    named = [(name, describer.with_embeddings(found, picture)) for name, found, picture in _until_damaged(read, damage)]
+    for (name, _), found in zip(named, rescored_set([found for _, found in named], describer.pull), strict=True):
         yield name, found.at_least(config.threshold)
     if damage:
         raise damage[0]

@@ -15,6 +15,7 @@ from ..publishing.privacy import Blurrer, black_out
 from ..scene.result import FrameResult
 from ..scene.scene import Scene
 from .detector_config import DetectorConfig
+from .embeddings import Describer
 
 log = logging.getLogger(__name__)
 
@@ -28,7 +29,8 @@ class SourcePostprocessor:
         self.enrichers: list[Enricher] = []
         self.last_picture: Picture | None = None  # for its size alone
         self._config = config
-        self._rescorer = WindowRescorer() if config.rescore else None
+        self._describer = Describer(config.load()) if config.rescore else None
+        self._rescorer = self._describer and WindowRescorer(self._describer.pull)
         self._scene = None
         if config.scene.track:
             self._scene = Scene(config.scene, config.threshold, config.region, config.frame_rate)
@@ -48,6 +50,8 @@ class SourcePostprocessor:
     def process(self, found: Detections, picture: Picture, time: float, odometry: Odometry | None) -> FrameResult:
         """Every picture that leaves has passed through here, so that no output can forget to blur."""
         self._time = time
+        if self._describer:
+            found = self._describer.with_embeddings(found, picture)
         if picture.areas is not None:
             found = updated(self._found, found, picture.areas) if picture.areas else self._found
         self._found = found

@@ -10,6 +10,7 @@ from pedsight.pipeline import Detections, Detector
 from pedsight.pipeline.cli import main
 from pedsight.pipeline.neural import rescoring
 from pedsight.pipeline.neural.rescoring import WINDOW_FRAMES, WindowRescorer, rescored_set
+from pedsight.pipeline.runtime.embeddings import Describer
 from pedsight.stream.sources.files import open_path
 from support import pedsight, street
 
@@ -40,8 +41,8 @@ def test_the_scores_are_a_fixed_point_of_the_mean_field_equations(count, seed):
     scores, embeddings = random.uniform(0.01, 0.99, count), random.random((count, 3)).astype(np.float32)
     new = by_place(rescored_set([frame(*zip(scores, embeddings, strict=True))])[0])
     embeddings /= np.linalg.norm(embeddings, axis=1, keepdims=True)
-    kernel = np.exp(-((embeddings[:, None] - embeddings) ** 2).sum(axis=2) / 2 / rescoring.THETA**2) - np.eye(count)
-    cost_of_differing = rescoring.WEIGHT * kernel / (1 + kernel.sum(axis=1, keepdims=True))
+    kernel = np.exp(-((embeddings[:, None] - embeddings) ** 2).sum(axis=2) / 2 / rescoring.OWN.theta**2) - np.eye(count)
+    cost_of_differing = rescoring.OWN.weight * kernel / (1 + kernel.sum(axis=1, keepdims=True))
     person, background = (
         scores * np.exp(-cost_of_differing @ (1 - new)),
         (1 - scores) * np.exp(-cost_of_differing @ new),
@@ -69,23 +70,33 @@ def test_the_window_hears_the_last_frames_only():
     assert window.rescored(frame((0.5, PEOPLE))).scores[0] == pytest.approx(0.5)
 
 
+@pytest.mark.parametrize("score", [0.45, 0.55])
+def test_a_box_that_stays_is_not_talked_into_certainty_by_its_own_past(score):
+    window = WindowRescorer(rescoring.BORROWED)
+    scores = [window.rescored(frame((score, PEOPLE))).scores[0] for _ in range(300)]
+    assert 0.15 < min(scores) <= max(scores) < 0.85
+
+
 def scores_in(path):
     return [float(row["score"]) for row in csv.DictReader(path.read_text().splitlines())]
 
 
-def test_detect_run_and_batch_rescore_a_video_alike_whatever_the_threshold(clip, tmp_path):
-    detector, window = Detector.load("accurate", threshold=0), WindowRescorer()
-    plain = [detector.detect(capture.picture) for capture in open_path(clip).captures()]
+@pytest.mark.parametrize("preset", ["accurate", "fast"])
+def test_detect_run_and_batch_rescore_a_video_alike_whatever_the_threshold(preset, clip, tmp_path):
+    detector, options = Detector.load(preset, threshold=0), ("--rescore", "--preset", preset)
+    describer = Describer(detector.model)
+    window = WindowRescorer(describer.pull)
+    plain = [describer.with_embeddings(detector.detect(one.picture), one.picture) for one in open_path(clip).captures()]
     expected = [score for found in plain for score in window.rescored(found).scores if score >= 0.5]
     expected = pytest.approx(expected, rel=1e-6)  # the last bits follow the number of BLAS threads
     assert expected != [score for found in plain for score in found.scores if score >= 0.5]
-    assert main(["detect", str(clip), "-o", str(tmp_path / "d.csv"), "--rescore"]) == 0
+    assert main(["detect", str(clip), "-o", str(tmp_path / "d.csv"), *options]) == 0
     assert scores_in(tmp_path / "d.csv") == expected
     lines = map(
-        json.loads, pedsight("run", clip, "-o", "-", "--rescore", "--workers", 3, "--no-reuse").stdout.splitlines()
+        json.loads, pedsight("run", clip, "-o", "-", *options, "--workers", 3, "--no-reuse").stdout.splitlines()
     )
     assert [box["score"] for line in lines for box in line.get("detections", ())] == expected
-    assert pedsight("batch", clip.parent, "-o", tmp_path / "out", "--rescore", "--no-reuse").returncode == 0
+    assert pedsight("batch", clip.parent, "-o", tmp_path / "out", *options, "--no-reuse").returncode == 0
     assert scores_in(next((tmp_path / "out").rglob("detections.csv"))) == expected
 
 

@@ -109,7 +109,7 @@ def passing_through(path, shape, kind=TensorProto.FLOAT):
         (
             lambda path: write_yolo(path, "yolox"),
             ["--rescore", "--model-layout", "yolox"],
-            "needs a verifier's embeddings",
+            "is for pedsight's own models",
         ),
     ],
 )
