@@ -5,17 +5,17 @@ from collections.abc import Iterator, Sequence
 from itertools import product
 from pathlib import Path
 
-from common import MEASURE_SETS, judged, media_of, parser, pedsight, table
+from common import MEASURE_SETS, parser, scored, table
 from pedsight.pipeline.registry import PRESETS
 
 
-def rows(shared: Path, presets: Sequence[str], sets: Sequence[str], found: Path) -> Iterator[Sequence[object]]:
+def rows(shared: Path, presets: Sequence[str], sets: Sequence[str], scratch: Path) -> Iterator[Sequence[object]]:
     for preset, name in product(presets, sets):
-        command = ("detect", media_of(shared, name), "-o", found, "--overwrite", "--preset", preset, "--threshold", 0)
-        figures = []
-        for options in ((), ("--rescore",)):
-            pedsight(*command, "--min-height", 90 if name == "inria-test" else 50, "--threads", 1, *options)
-            figures.append(judged(shared, name, found))
+        least = 90 if name == "inria-test" else 50
+        figures = [
+            scored(shared, name, scratch, "--preset", preset, *options, min_height=least)
+            for options in ((), ("--rescore",))
+        ]
         gained = 100 * (figures[1]["ap"] - figures[0]["ap"]) / (100 - figures[0]["ap"])
         yield preset, name, *(f"{one['ap']:.2f}, {one['miss_rate']:.1f}" for one in figures), f"{gained:.0f}"
 
@@ -27,4 +27,4 @@ if __name__ == "__main__":
     args = options.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         head = ("preset", "set", "AP, miss rate", "rescored", "of the missing AP, %")
-        table(head, rows(args.shared, args.presets, args.sets, Path(folder, "found.csv")))
+        table(head, rows(args.shared, args.presets, args.sets, Path(folder)))
