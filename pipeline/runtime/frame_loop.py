@@ -133,7 +133,7 @@ def untracked_detections(
     if not as_one_set:
         yield from ((name, found) for name, found, _ in read)
         return
-    describer, damage = Describer(config.load()), []
+    describer, damage = Describer(config), []
     named = [(name, describer.with_embeddings(found, picture)) for name, found, picture in _until_damaged(read, damage)]
     for (name, _), found in zip(named, rescored_set([found for _, found in named], describer.pull), strict=True):
         yield name, found.at_least(config.threshold)

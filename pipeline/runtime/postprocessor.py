@@ -29,7 +29,7 @@ class SourcePostprocessor:
         self.enrichers: list[Enricher] = []
         self.last_picture: Picture | None = None  # for its size alone
         self._config = config
-        self._describer = Describer(config.load()) if config.rescore else None
+        self._describer = Describer(config) if config.rescore else None
         self._rescorer = self._describer and WindowRescorer(self._describer.pull)
         self._scene = None
         if config.scene.track:

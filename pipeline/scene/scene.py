@@ -168,20 +168,27 @@ class Scene:
         for estimate in estimates:
             if estimate.warning:
                 events += self._warnings(estimate, time)
-        return FrameResult(
-            detections=replace(found, embeddings=None, tracks=identities),
+        return self._result(
+            found,
+            identities,
             predicted=Detections(boxes, np.zeros(len(boxes)), tracks=tracks.ids)[is_predicted],
             tracks=[
                 one for one, is_seen in zip(estimates, is_in_sight, strict=True) if is_seen or one.path == "unknown"
             ],
             bearings=self._corridor.bearings,
             curvature=round(self._corridor.curvature, 4) if self._is_metric else 0,
-            calibrated=self._is_metric,
             zones=self._zones.zone_counts([feet[index] for index in in_sight], tracks.ids[in_sight].tolist()),
             lines=self._zones.line_counts(),
             events=self._with_boxes(events),
+        )
+
+    def _result(self, found: Detections, identities: np.ndarray, **fields: Any) -> FrameResult:
+        return FrameResult(
+            detections=replace(found, embeddings=None, tracks=identities),
+            calibrated=self._is_metric,
             zone_outlines=self._zones.outlines,
             line_ends=self._lines,
+            **fields,
         )
 
     def _with_nobody(self, picture: Picture, found: Detections, time: float) -> FrameResult:
@@ -189,16 +196,8 @@ class Scene:
         self._continuity.note_vanished(None)
         if problem := self._continuity.problem:
             return self._untracked(picture, found, problem)
-        nobody = replace(found, embeddings=None, tracks=np.zeros(0, int))
-        return FrameResult(
-            detections=nobody,
-            predicted=nobody,
-            calibrated=self._is_metric,
-            zones=self._zones.zone_counts([], []),
-            lines=self._zones.line_counts(),
-            zone_outlines=self._zones.outlines,
-            line_ends=self._lines,
-        )
+        zones, lines = self._zones.zone_counts([], []), self._zones.line_counts()
+        return self._result(found, np.zeros(0, int), predicted=Detections.empty(), zones=zones, lines=lines)
 
     def _ego(self, picture: Picture, time: float, seconds: float, odometry: Odometry | None) -> Ego:
         """Odometry is in metres, so it is of no use without a ground plane."""
@@ -214,14 +213,12 @@ class Scene:
     def _untracked(self, picture: Picture, found: Detections, problem: str) -> FrameResult:
         """The tracker goes on with no numbers, to notice when people can be followed again."""
         self._tracker.forget_numbers()
-        return FrameResult(
-            detections=replace(found, embeddings=None, tracks=np.zeros(len(found), int)),
+        return self._result(
+            found,
+            np.zeros(len(found), int),
             predicted=Detections.empty(),
-            calibrated=self._is_metric,
             zones=self._zones.zone_counts(feet_of(found.boxes, picture), [0] * len(found)),
             events=self.finish(),
-            zone_outlines=self._zones.outlines,
-            line_ends=self._lines,
             untracked=problem,
         )
 

@@ -10,6 +10,7 @@ from pedsight.pipeline import Detections, Detector
 from pedsight.pipeline.cli import main
 from pedsight.pipeline.neural import rescoring
 from pedsight.pipeline.neural.rescoring import WINDOW_FRAMES, WindowRescorer, rescored_set
+from pedsight.pipeline.runtime.detector_config import DetectorConfig, DetectorSettings
 from pedsight.pipeline.runtime.embeddings import Describer
 from pedsight.stream.sources.files import open_path
 from support import pedsight, street
@@ -84,7 +85,7 @@ def scores_in(path):
 @pytest.mark.parametrize("preset", ["accurate", "fast"])
 def test_detect_run_and_batch_rescore_a_video_alike_whatever_the_threshold(preset, clip, tmp_path):
     detector, options = Detector.load(preset, threshold=0), ("--rescore", "--preset", preset)
-    describer = Describer(detector.model)
+    describer = Describer(DetectorConfig.of(DetectorSettings(preset=preset)))
     window = WindowRescorer(describer.pull)
     plain = [describer.with_embeddings(detector.detect(one.picture), one.picture) for one in open_path(clip).captures()]
     expected = [score for found in plain for score in window.rescored(found).scores if score >= 0.5]
