@@ -5,6 +5,7 @@ import hashlib
 import statistics
 import sys
 import tempfile
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -47,15 +48,17 @@ def entrants(args: argparse.Namespace, scratch: Path) -> dict[str, Entrant]:
 def speeds(args: argparse.Namespace, field: dict[str, Entrant]) -> dict[str, float]:
     """Returns each one's milliseconds at 640x480, as the mean over both kinds of footage."""
     hog, ms = Hog(args.hog_python, 2), {}
-    for size in SIZES:
-        for name in TIMED_SETS:
-            frames = footage(args.shared, name, size)
-            few = frames[:: 2 if size == SIZES[0] else 8]
-            ms["HOG", size, name] = 1000 * statistics.median((hog.detect(one), hog.seconds)[1] for one in few)
-            for who, entrant in field.items():
-                if who != "HOG" and (who not in SLOW or size == SIZES[0]):
-                    ms[who, size, name] = statistics.median(cpu_ms(entrant.for_video(), few if who in SLOW else frames))
     cases = [(size, name) for size in SIZES for name in TIMED_SETS]
+    for size, name in cases:
+        timed = [who for who in field if who != "HOG" and (who not in SLOW or size == SIZES[0])]
+        detectors = {who: field[who].for_video() for who in timed}
+        frames, step, times = footage(args.shared, name, size), 3 if size == SIZES[0] else 8, defaultdict(list)
+        for start in range(0, len(frames), step):  # in turns, since a shared machine's speed drifts
+            hog.detect(frames[start])
+            times["HOG"].append(1000 * hog.seconds)
+            for who, detector in detectors.items():
+                times[who] += cpu_ms(detector, frames[start : start + (1 if who in SLOW else step)])
+        ms |= {(who, size, name): statistics.median(own) for who, own in times.items()}
 
     def cell(who: str, size: tuple[int, int], name: str) -> str:
         own = ms.get((who, size, name))
