@@ -66,7 +66,7 @@ def footage(shared: Path, name: str, size: tuple[int, int]) -> list[np.ndarray]:
 
 
 def cpu_ms(detector: Detector, frames: Sequence[np.ndarray]) -> list[float]:
-    detector.detect(frames[0])
+    detector.detect(frames[-1])  # to warm up; the first would then be timed with its branches just learnt
     times = []
     for frame in frames:
         start = time.process_time()
