@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..core.boxes import whole_bodies
+from ..core.boxes import overlaps, whole_bodies
 from . import kalman
 from .kalman import RATE, VALUE, VARIANCE
 
@@ -36,6 +36,7 @@ _DOUBTFUL_COST = 100  # more than any other cost, so that sure detections are ma
 _UNCONFIRMED_COST = 4  # a confirmed track wins a close call
 _DOUBTFUL_ERROR = 2  # times a sure box's
 _CUT_OFF_ERROR = 3  # times a whole box's, in y and height
+_SAME_BOX = 0.7  # intersection over union with a track's box of the last frame
 _MOST_GROWTH = 0.15  # of a height in one step, as far as it is taken to speed someone up
 _PLAIN = 0.75  # the score of someone who cannot just vanish
 _STILL_WITHIN = 0.25  # of their height, and the same change of its logarithm
@@ -50,6 +51,7 @@ _ROW = [
     ("still", float),
     ("place", float, 3),  # where they have been still
     ("aspect", float),
+    ("detected", float, 4),  # their last box, as it was given
     ("was_plain", bool),  # in the last frame
 ]
 
@@ -109,6 +111,7 @@ class Tracker:
         self._state[VARIANCE:] *= zoom**2
         self._state[VALUE, :, 2] += np.log(down)
         self._table["aspect"] *= across / down
+        self._table["detected"] *= (across, down, across, down)
         self._table["place"] = self._table["place"] * zoom + (0, 0, np.log(down))
 
     def _keep(self, is_kept: np.ndarray) -> None:
@@ -152,12 +155,14 @@ class Tracker:
         is_sure = scores >= self._sure
         fitted = self._fitted(boxes, cut_off, pixel_aspect)
         matched = _assign(self._costs(_measured(fitted), appearances, is_sure, seconds), len(self))
-        seen, boxes = matched >= 0, whole_bodies(boxes, cut_off, pixel_aspect)
-        measured = _measured(boxes)
+        if seconds <= _FAR_APART:
+            self._match_by_overlap(matched, boxes, is_sure)
+        seen, bodies = matched >= 0, whole_bodies(boxes, cut_off, pixel_aspect)
+        measured = _measured(bodies)
         errors = _BOX_ERROR * _units(measured[:, 2])
         errors[cut_off[:, 1] | cut_off[:, 3], 1:] *= _CUT_OFF_ERROR
         self._correct(matched, measured, errors, appearances, is_sure, seconds)
-        aspects = boxes[:, 2] / boxes[:, 3]
+        aspects = bodies[:, 2] / bodies[:, 3]
         self._table["aspect"][seen] += _ASPECT_GAIN * (aspects[matched[seen]] - self._table["aspect"][seen])
 
         table, is_new = self._table, is_sure.copy()
@@ -175,6 +180,7 @@ class Tracker:
         if len(new := np.flatnonzero(is_new)):
             self._start(measured[new], errors[new], appearances[new], aspects[new])
             matched = np.concatenate([matched, new])
+        self._table["detected"][matched >= 0] = boxes[matched[matched >= 0]]
         own_scores = np.append(scores, 0)[matched]
         self._table["was_plain"] = own_scores >= _PLAIN
         if gives_numbers:
@@ -194,6 +200,7 @@ class Tracker:
         kalman.predict(self._state, seconds, _DRIFT * turning * _units(self._state[VALUE, :, 2]))
         self._state[VALUE, :, :2] += shift
         self._table["place"][:, :2] += shift
+        self._table["detected"][:, :2] += shift
         # Someone still who is hidden is expected in that very place, so that no passer-by takes their number.
         is_waited_for = (self._waited_for() > 0) & (self._table["unseen"] + seconds > _KEPT_UNSEEN)
         if is_waited_for.any():
@@ -229,6 +236,15 @@ class Tracker:
         costs[:, ~is_sure] += _DOUBTFUL_COST
         costs[table["id"] == 0] += _UNCONFIRMED_COST
         return np.where(possible, costs, np.inf)
+
+    def _match_by_overlap(self, matched: np.ndarray, boxes: np.ndarray, is_sure: np.ndarray) -> None:
+        """For those left over. A near person's motion misleads the filter as their body crosses the frame's edge."""
+        is_free = is_sure.copy()
+        is_free[matched[matched >= 0]] = False
+        lost = np.flatnonzero((matched < 0) & (self._table["unseen"] == 0))
+        if len(lost) and is_free.any():
+            shared = overlaps(self._table["detected"][lost], boxes)
+            matched[lost] = _assign(np.where((shared > _SAME_BOX) & is_free, -shared, np.inf), len(lost))
 
     def _correct(
         self,

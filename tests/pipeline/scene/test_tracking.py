@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from pedsight.pipeline import Scene
+from pedsight.pipeline import Detections, Scene
 from pedsight.pipeline.detector import Detector
 from pedsight.pipeline.scene import kalman
 from pedsight.stream.errors import InputError
@@ -39,6 +39,19 @@ def test_two_people_who_pass_each_other_keep_their_identities_whatever_frames_ar
             frame[y - h : y, max(0, int(x) - 15) : max(0, int(x) + 15)] = coat
         identities |= {(box["score"], box["track"]) for box in scene.update(frame, seen(*noisy), time)["detections"]}
     assert identities == {(0.99, 1), (0.98, 2)}
+
+
+def test_someone_who_walks_in_from_under_the_camera_keeps_one_number():
+    """Their box is wide at first, so their whole body seems far taller than it turns out to be."""
+    scene, frame, numbers = Scene.load(), np.zeros((432, 768, 3), np.uint8), set()
+    lefts = (205, 239, 251, 279, 307, 320, 342, 349, 360, 368, 372)
+    tops = (244, 225, 186, 154, 128, 110, 103, 90, 72, 58, 50)
+    widths = (271, 236, 235, 211, 180, 167, 158, 160, 160, 157, 157)
+    bottoms = (432, 432, 432, 432, 432, 431, 421, 429, 431, 432, 430)
+    for index, (x, y, w, bottom) in enumerate(zip(lefts, tops, widths, bottoms, strict=True)):
+        found = Detections(np.array([[x, y, w, bottom - y]], float), np.array([0.99]))
+        numbers |= {box.get("track") for box in scene.update(frame, found, index / 10)["detections"]}
+    assert numbers == {1}
 
 
 def test_doubtful_detections_continue_a_track_but_start_none_and_are_not_reported():
