@@ -13,6 +13,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 from common import MEASURE_SETS, cpu_ms, footage, frames_of, in_any_pose, judged_frames, machine, parser, table
+from indoors import HEAD, indoor_figures
 from matplotlib.figure import Figure
 from pedsight.pipeline import Detections, Detector
 from pedsight.pipeline.registry import PRESETS, load_model, preset_file
@@ -150,6 +151,8 @@ def main() -> None:
         table(head, (at_the_default_threshold(args.shared, name, scratch) for name in quick if name in PRESETS))
         head = ("voc2007, any pose", "AP", "found at 0.5, %", "boxes with nobody there")
         table(head, ((name, *in_any_pose(args.shared, field[name].for_video(), scratch)) for name in quick))
+        files = {field[name].file: name for name in quick}  # so YOLOX-nano runs once, at its file's own size
+        table(HEAD, ((name, *indoor_figures(args.shared, Detector.load(file))) for file, name in files.items()))
         canvases = ((name, on_a_canvas(field[name].for_video())) for name in quick)
         rows = ((who, judged_frames(args.shared, "pets09-s2l1", 5, detect, scratch / who)) for who, detect in canvases)
         table(
