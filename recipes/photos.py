@@ -49,11 +49,11 @@ def _original_size(rows: np.ndarray) -> np.ndarray | None:
 
 
 def squeezed_coco(pictures: list[Path], labels: list[Path]) -> Iterator[Example]:
-    """From a copy of 256x256 pixels whose labels have no crowds. Some of its photos with nobody are enough."""
+    """From a copy of 256x256 pixels whose labels have no crowds. A fifth of its plainest photos are enough."""
     by_name = {picture.stem: picture for picture in pictures}
     for index, path in enumerate(labels):
         rows = _rows(path)
-        if 0 not in rows[:, 0] and index % (3 if np.isin(rows[:, 0], _LOOK_ALIKES).any() else 10):
+        if index % 5 and not np.isin(rows[:, 0], (0, *_LOOK_ALIKES)).any():
             continue
         if (original := _original_size(rows)) is None:
             continue

@@ -196,6 +196,22 @@ class FrameNetwork(nn.Module):
         return model.SerializeToString()
 
     @torch.no_grad()
+    def centre_norms(self, rgb: Tensor) -> None:
+        """Gives each batch norm the statistics of these crops, with no change in what the network computes."""
+
+        def centre(norm: Any, inputs: tuple[Tensor, ...], _: Tensor) -> None:
+            variance, mean = torch.var_mean(inputs[0], (0, 2, 3))
+            gain = norm.weight / (norm.running_var + norm.eps).sqrt()
+            norm.bias += gain * (mean - norm.running_mean)
+            norm.weight.copy_(gain * (variance + norm.eps).sqrt())
+            norm.running_mean, norm.running_var = mean, variance
+
+        hooks = [one.register_forward_hook(centre) for one in self.modules() if isinstance(one, nn.BatchNorm2d)]
+        self.eval()(rgb)
+        for hook in hooks:
+            hook.remove()
+
+    @torch.no_grad()
     def load_exported(self, graph: bytes) -> None:
         """Exporting folded each batch norm into its convolution. This parts them again, for steps of an even size."""
         exported = onnx.load_from_string(graph).graph

@@ -16,12 +16,14 @@ from ...stream.errors import InputError, PedsightError, os_errors
 from ..neural.fused_model import FusedModel
 from ..neural.model import EmbeddingStats, VerifiedModel
 from ..neural.whole_frame import cell_grid
+from ..registry import load_model
 from .context import TrainingContext
 from .fine_tuning import CarefulMuon, usual_inputs
 from .frame_batches import Batch, next_batch
 from .frame_loss import frame_loss
 from .frame_network import EMBEDDING, FrameNetwork, in_8_bits
 from .fusion import blank_fusion, with_learned_fusion
+from .hard_negatives import with_hard_negatives
 from .images import LabelledImage, fitted_and_held_back
 from .mosaics import SIDE, Mosaics
 from .muon import Muon
@@ -49,11 +51,18 @@ class FrameTrainer:
         self._recipe = recipe
         self._context = context
         self._checkpoint = checkpoint
+        self._earlier: FusedModel | None = None  # the model whose network is trained further
         torch.manual_seed(recipe.training.seed)
         self._network = FrameNetwork().to(memory_format=torch.channels_last)  # pyright: ignore[reportCallIssue]
 
     def load_backbone(self) -> None:
-        if name := self._recipe.frame_training.backbone:
+        name = self._recipe.frame_training.backbone
+        if self._recipe.frame_training.continues_a_model:
+            if not isinstance(model := load_model(Path(name)), FusedModel):
+                raise InputError(f"the backbone {name} has no whole-frame network")
+            self._network.load_exported(model.network)
+            self._earlier = model
+        elif name:
             self._network.load_backbone(name)
 
     def train(self, verified: VerifiedModel, images: list[LabelledImage]) -> FusedModel:
@@ -61,11 +70,19 @@ class FrameTrainer:
         assert recipe.whole_frame
         settings = recipe.frame_training
         steps = min(settings.steps, math.ceil(settings.crops_per_picture * len(fitted) / settings.batch))
-        network = self._fit(fitted, recipe.whole_frame.input_pixels, steps)
         mosaics = Mosaics(fitted, recipe.whole_frame.input_pixels, np.random.default_rng(recipe.training.seed))
         batches = [next_batch(mosaics, _CROPS_AT_ONCE).rgb for _ in range(min(steps, _SAMPLE_BATCHES))]
+        del mosaics  # it holds a thousand pictures
+        if self._earlier:
+            self._network.centre_norms(torch.cat(batches))
+            if settings.hard_negatives > 1:
+                fitted = with_hard_negatives(self._earlier, fitted, settings.hard_negatives, self._context)
+        network = self._fit(fitted, recipe.whole_frame.input_pixels, steps)
         usual = usual_inputs(network, batches)
-        card = {"frame_training": msgspec.to_builtins(settings), "steps": steps, "pictures": len(fitted)}
+        told = msgspec.to_builtins(settings)
+        if Path(settings.backbone).is_file():
+            told["backbone"] = Path(settings.backbone).name  # a model is passed on, so it names no folder
+        card = {"frame_training": told, "steps": steps, "pictures": len(fitted)}
         graph = network.exported()
         model = FusedModel(
             verified,

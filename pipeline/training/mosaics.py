@@ -8,11 +8,11 @@ import numpy as np
 from .augment import alter, at_night
 from .images import LabelledImage
 
-SIDE = 192
+SIDE = 224
 _RECENT = 1000  # decoded pictures that crops are cut from: decoding each tile afresh would take as long as learning
 _MOSAICS, _CLOSE_UPS, _AROUND_A_PERSON = 0.4, 0.06, 0.6  # shares of the crops
 _TILTED, _FROM_ABOVE, _ALTERED, _AT_NIGHT = 0.2, 0.15, 0.35, 0.12
-_ZOOMS = (0.75, 2.0)  # against the size at which the network will see the picture
+_ZOOMS = (0.62, 1.7)  # against the size at which the network will see the picture
 _LEAST_SIZE = (3, 9)  # pixels of a person who counts
 _LEAST_SHOWN, _LEAST_VISIBLE = 0.3, 0.3  # shares of a person: inside the crop, and not hidden by others
 _LARGEST_DECODED = 800

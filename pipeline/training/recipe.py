@@ -65,7 +65,17 @@ class FrameTraining(Section, frozen=True):
     weight_decay: Share = 0.1
     averaging: Annotated[float, Meta(ge=0, lt=1)] = 0.998  # of the weights, from step to step
     bfloat16: bool = False  # about twice as quick on a CPU that has it, and far slower on others
+    hard_negatives: Count = 1  # times as often, the pictures of nobody that most fool the model in `backbone`
     fusion_views: Count = 4000  # of the held-back pictures
+
+    def __post_init__(self) -> None:
+        if self.hard_negatives > 1 and not self.continues_a_model:
+            raise ValueError("hard_negatives needs a model's .npz file as the backbone")
+
+    @property
+    def continues_a_model(self) -> bool:
+        """All of its whole-frame network is then the start."""
+        return self.backbone.lower().endswith(".npz")
 
 
 class FineTuning(Section, frozen=True):

@@ -8,9 +8,13 @@ import pytest
 from pedsight.pipeline import Detector
 from pedsight.pipeline.cli import main
 from pedsight.pipeline.core.boxes import overlaps
+from pedsight.pipeline.datasets.labels import Labels
 from pedsight.pipeline.neural.network import open_network
-from pedsight.pipeline.registry import load_model
+from pedsight.pipeline.registry import load_model, model_path
 from pedsight.pipeline.training.calibration import fit_sigmoid
+from pedsight.pipeline.training.context import TrainingContext
+from pedsight.pipeline.training.hard_negatives import with_hard_negatives
+from pedsight.pipeline.training.images import LabelledImage
 from pedsight.pipeline.training.views import View
 from pedsight.stream.sources.files import open_path
 from support import refusal, require, street, write_video
@@ -77,36 +81,47 @@ def test_a_trained_model_finds_what_it_was_shown_in_new_pictures(folder, preset,
     assert boxes <= hits + 3
 
 
-def test_the_networks_training_goes_on_from_its_checkpoint(folder, capsys):
+def test_the_networks_training_goes_on_from_a_model_and_then_from_its_checkpoint(folder, capsys):
     require(find_spec("torch"), NEEDS_TORCH)
     import torch
 
-    options = (
-        "--preset",
-        "accurate",
-        "--keep-cascade",
-        "accurate",
-        "--checkpoint",
-        folder / "progress.pt",
-        "--overwrite",
-    )
-    for steps in (2, 3):
-        (folder / "steps.toml").write_text(
-            f"[frame_training]\nbackbone = ''\nsteps = {steps}\nbatch = 24\nfusion_views = 10"
-        )
-        model = load_model(train(folder, "resumed.npz", *options, config="steps.toml"))
-        state = torch.load(folder / "progress.pt")
+    def refused():
+        assert main(["train", *map(str, (folder / "set", "--config", config, "-o", folder / "x.npz", *options))]) == 2
+        return capsys.readouterr().err.splitlines()[-1]
+
+    def log_odds(model):
+        return open_network(model.network, "").run(None, {"rgb": street()[None, 150:342, 200:456].copy()})[0][0, :, 0]
+
+    config, checkpoint, shipped = folder / "steps.toml", folder / "progress.pt", load_model("accurate")
+    settings = "[frame_training]\nbackbone = '{}'\nsteps = {}\nbatch = 24\nfusion_views = 10\nhard_negatives = 2"
+    options = ("--preset", "accurate", "--keep-cascade", "accurate", "--checkpoint", checkpoint, "--overwrite")
+    for steps in (1, 2):
+        config.write_text(settings.format(model_path("accurate"), steps))
+        model = load_model(train(folder, "resumed.npz", *options, config=config.name))
+        state = torch.load(checkpoint)
         assert state["steps"] == state["averaged"]["n_averaged"] == steps
-    assert model.verified.network == load_model("accurate").verified.network
-    (folder / "progress.pt").write_text("precious")
-    capsys.readouterr()
-    assert (
-        main(
-            ["train", *map(str, (folder / "set", "--config", folder / "steps.toml", "-o", folder / "x.npz", *options))]
-        )
-        == 2
+        assert np.corrcoef(log_odds(shipped), log_odds(model))[0, 1] > 0.95
+    assert model.verified.network == shipped.verified.network
+    assert model.card["frame_training"]["backbone"] == "accurate.npz"
+    checkpoint.write_text("precious")
+    assert "is not a checkpoint" in refused()
+    assert checkpoint.read_text() == "precious"
+    config.write_text(settings.format(model_path("fast"), 1))
+    assert "has no whole-frame network" in refused()
+
+
+def test_the_pictures_of_nobody_that_most_fool_a_network_count_more_often(shared):
+    def image(bgr, people=()):
+        labels = Labels("", np.reshape(people, (-1, 4)), np.empty((0, 4)), np.ones(len(people)))
+        return LabelledImage(bgr, bgr.shape[1::-1], labels, 0, False, weight=2)
+
+    bottles, people = (
+        next(open_path(shared / f"data/clips/{name}.mp4").captures()).picture.bgr() for name in ("bottles", "doorway")
     )
-    assert (folder / "progress.pt").read_text() == "precious"
+    plain = [image(np.full((100, 100, 3), level, np.uint8)) for level in range(100, 108)]
+    images = [image(people), image(bottles, [(0, 0, 20, 50)]), image(bottles), *plain]  # the first lacks its labels
+    weighted = with_hard_negatives(load_model("accurate"), images, 5, TrainingContext(0, lambda *_: lambda: None, 1))
+    assert [one.weight for one in weighted] == [2, 2, 10] + [2] * len(plain)
 
 
 def test_fine_tuning_teaches_a_new_kind_of_person_and_keeps_the_old(folder):
@@ -136,6 +151,19 @@ def test_a_network_is_loaded_from_its_export_unchanged():
         network(torch.from_numpy(rgb)), open_network(graph, "").run(None, {"rgb": rgb}), strict=True
     ):
         assert np.allclose(ours.detach(), theirs, atol=0.01, rtol=0.01)
+
+
+def test_centring_a_networks_norms_lets_it_go_on_training_from_what_it_computed():
+    require(find_spec("torch"), NEEDS_TORCH)
+    import torch
+    from pedsight.pipeline.training.frame_network import FrameNetwork
+
+    network, rgb = FrameNetwork().eval(), torch.from_numpy(street()[None, 100:452, 100:612].copy())
+    network.load_exported(load_model("accurate").network)
+    before = network(rgb)[0].detach()
+    network.centre_norms(rgb)
+    for is_training in (False, True):
+        assert np.allclose(network.train(is_training)(rgb)[0].detach(), before, atol=0.05, rtol=0.05)
 
 
 def test_the_seed_alone_decides_the_model(folder):
