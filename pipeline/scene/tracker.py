@@ -91,6 +91,13 @@ def _assign(costs: np.ndarray, track_count: int) -> np.ndarray:
     return np.array(assigned, int)
 
 
+def _unmatched(is_sure: np.ndarray, matched: np.ndarray) -> np.ndarray:
+    """Which detections are sure, and no track's."""
+    is_free = is_sure.copy()
+    is_free[matched[matched >= 0]] = False
+    return is_free
+
+
 class Tracker:
     def __init__(self, threshold: float = SURE) -> None:
         """No track starts from a detection under `threshold`."""
@@ -165,8 +172,7 @@ class Tracker:
         aspects = bodies[:, 2] / bodies[:, 3]
         self._table["aspect"][seen] += _ASPECT_GAIN * (aspects[matched[seen]] - self._table["aspect"][seen])
 
-        table, is_new = self._table, is_sure.copy()
-        is_new[matched[seen]] = False
+        table, is_new = self._table, _unmatched(is_sure, matched)
         vanished = float(np.mean(~seen[table["was_plain"]])) if table["was_plain"].any() else None
         unseen_for = max(_KEPT_UNSEEN, _KEPT_UNSEEN_FRAMES * min(seconds, _KEPT_UNSEEN))
         kept_for = np.where(table["id"], unseen_for, max(_KEPT_UNCONFIRMED, seconds / 2))
@@ -239,10 +245,8 @@ class Tracker:
 
     def _match_by_overlap(self, matched: np.ndarray, boxes: np.ndarray, is_sure: np.ndarray) -> None:
         """For those left over. A near person's motion misleads the filter as their body crosses the frame's edge."""
-        is_free = is_sure.copy()
-        is_free[matched[matched >= 0]] = False
         lost = np.flatnonzero((matched < 0) & (self._table["unseen"] == 0))
-        if len(lost) and is_free.any():
+        if len(lost) and (is_free := _unmatched(is_sure, matched)).any():
             shared = overlaps(self._table["detected"][lost], boxes)
             matched[lost] = _assign(np.where((shared > _SAME_BOX) & is_free, -shared, np.inf), len(lost))
 
